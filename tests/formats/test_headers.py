@@ -119,7 +119,7 @@ headers.estimate_decoded_bytes(data)
 print(sys.modules.keys() & {"numpy", "cv2", "PIL"})
 from limbal.formats.images import decode_image
 decode_image(data)
-print(sys.modules.keys() & {"PIL", "imagecodecs", "pi_heif"})
+print(sys.modules.keys() & {"PIL", "imagecodecs", "pillow_heif"})
 """
     assert run_python(script, path).split() == ["set()", "set()"]
 

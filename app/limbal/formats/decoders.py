@@ -187,10 +187,10 @@ def _decode_avif(data: bytes, header: ImageHeader, page: int) -> StoredImage:
 
 
 def _decode_heic(data: bytes, header: ImageHeader, page: int) -> StoredImage:
-    import pi_heif  # type: ignore[import-untyped]
+    import pillow_heif
 
     # libheif applies the container's rotation, which replaces the EXIF orientation.
-    image = pi_heif.open_heif(data)
+    image = pillow_heif.open_heif(data)
     return StoredImage(
         np.array(image),  # a view would not keep libheif's buffer alive
         is_lossy=_is_heif_lossy(data),
