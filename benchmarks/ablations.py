@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 import limbal
-from limbal.datasets import read_dataset
+from limbal.evaluation.datasets import read_dataset
 from limbal.evaluation.run import evaluate_dataset
 from limbal.methods.hybrid import curvature, daugman
 from limbal.methods.hybrid import method as hybrid
 from limbal.methods.unsupervised import limbus, regions
 from limbal.methods.unsupervised import method as unsupervised
-from limbal.options import Method
+from limbal.schemas.options import Method
 from limbal.settings import count_usable_cpus
 from tests.support.eyes import SUBJECTS, load_eye
 

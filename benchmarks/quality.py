@@ -12,13 +12,14 @@ import numpy as np
 import limbal
 from benchmarks import degradations
 from limbal import NoIris, Segmentation
-from limbal.datasets import read_dataset
+from limbal.evaluation.datasets import read_dataset
 from limbal.imaging.colour import convert_to_grey
 from limbal.quality.frame import compute_entropy, compute_sharpness
 from limbal.recognition.encoding import encode_iris
 from limbal.recognition.error_rates import compute_error_rates, split_pairs
 from limbal.recognition.matching import MATCH_THRESHOLD, compute_distance_matrix, match_templates
-from limbal.verdicts import MEASURE_DEFINITIONS, Quality, Template
+from limbal.recognition.template import Template
+from limbal.schemas.measures import MEASURE_DEFINITIONS, Quality
 
 DATASETS = ("casia-lamp", "casia-interval", "iitd", "mmu1")
 TAIL_PAIR_COUNT = 100

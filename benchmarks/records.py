@@ -10,11 +10,11 @@ from pathlib import Path
 import cv2
 
 import limbal
-from limbal.datasets import read_dataset
+from limbal.evaluation.datasets import read_dataset
 from limbal.formats.containers import decode_capture, read_captures
-from limbal.options import MAX_PIXELS, Compression
-from limbal.parameters import RecordParameters
 from limbal.records.building import build_record
+from limbal.schemas.options import MAX_PIXELS, Compression
+from limbal.schemas.parameters import RecordParameters
 
 MAX_RADIUS_ERROR = 0.05
 COMPRESSIONS: tuple[Compression, ...] = ("png", "jp2-lossy")

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from limbal import Circle, NoIris, Segmentation, segment
-from limbal.datasets import read_dataset
-from limbal.options import METHODS, Method
+from limbal.evaluation.datasets import read_dataset
+from limbal.schemas.options import METHODS, Method
 
 TRANSFORMS = ("shifted by 1", "scaled by 0.4", "scaled by 4", "rotated by 25", "rotated by -25", "mirrored", "padded")
 TOLERANCE = 0.06  # iris radii

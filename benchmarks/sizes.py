@@ -11,7 +11,7 @@ import limbal
 from benchmarks.images import build_eye_image, encode_image
 from benchmarks.servers import LIMBAL_COMMAND, HttpConnection, Service, measure_peak_megabytes
 from benchmarks.timing import measure_median_ms, measure_ms, post_image
-from limbal.options import METHODS
+from limbal.schemas.options import METHODS
 
 SIZES = {"320x280": (320, 280), "640x480": (640, 480), "12 MP": (4000, 3000), "48 MP": (8000, 6000)}
 ENCODER_OPTIONS: dict[str, dict[str, object]] = {

@@ -8,7 +8,7 @@ from PIL import Image
 
 import limbal
 from limbal.imaging.colour import convert_to_rgb
-from limbal.visualization import draw_overlay, draw_stage
+from limbal.rendering.overlays import draw_overlay, draw_stage
 from tests.support.eyes import load_eye
 
 OUTPUT_DIRECTORY = Path(__file__).parent / "pictures"

@@ -15,7 +15,7 @@ import limbal
 from benchmarks.images import encode_image
 from benchmarks.servers import find_free_port
 from limbal.errors import InvalidParameter, Overloaded, Unreachable, UnreadableImage, UnsupportedFormat
-from limbal.options import METHODS
+from limbal.schemas.options import METHODS
 from limbal.schemas.results import Result
 from limbal.schemas.service import Problem
 from tests.support.eyes import load_eye

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import limbal
-from limbal.options import METHODS, PROFILES
+from limbal.schemas.options import METHODS, PROFILES
 from tests.support.eyes import load_eye
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.servers import REPOSITORY_ROOT
-from limbal.options import METHODS
+from limbal.schemas.options import METHODS
 from limbal.settings import Settings
 
 PAGES = [

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import limbal
-from limbal.datasets import read_dataset
+from limbal.evaluation.datasets import read_dataset
 from limbal.evaluation.run import evaluate_dataset
-from limbal.formats.images import decode_image
+from limbal.formats.images.decoding import decode_image
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LIMBAL_DATA"), reason="LIMBAL_DATA is not set")
 

@@ -5,7 +5,7 @@ import pytest
 
 from limbal.errors import ConfigurationError
 from limbal.inference.manifest import get_bundled_models_directory
-from limbal.options import WEIGHT_SETS
+from limbal.schemas.options import WEIGHT_SETS
 from limbal.settings import MIB, count_usable_cpus, load_settings
 from tests.support.files import run_limbal
 

@@ -10,7 +10,7 @@ import torch
 
 from limbal.errors import LimbalError
 from limbal.inference.manifest import resolve_models_directory
-from limbal.options import LABEL_KINDS
+from limbal.schemas.options import LABEL_KINDS
 from training.recipes.schema import Recipe, Source, load_recipe
 from training.run import Run
 from training.trainer import Resources

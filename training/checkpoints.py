@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from limbal.errors import ConfigurationError
-from limbal.files import write_atomically
+from limbal.formats.files import write_atomically
 from training.models.architectures import Architecture, build_network
 from training.models.unet import ExportableNetwork, fold_batch_norms
 

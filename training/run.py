@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from limbal.errors import ConfigurationError
-from limbal.files import write_atomically
+from limbal.formats.files import write_atomically
 from limbal.inference.manifest import MANIFEST_NAME, read_manifest
 from training.checkpoints import Checkpoint, load_checkpoint
 from training.data.real_sources import prepare_real_source

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from limbal import __version__
 from limbal.errors import LimbalError, Unauthorized
-from limbal.options import LABEL_KINDS
+from limbal.schemas.options import LABEL_KINDS
 
 EXIT_CANNOT_RUN = 2
 EXIT_INTERRUPTED = 130
@@ -70,7 +70,7 @@ def _add_output_arguments(parser: argparse.ArgumentParser, description: str, *, 
 
 
 class Command(NamedTuple):
-    """`limbal.commands.<name>.run_command` runs it. `parameter_type` names a class of `limbal.parameters`."""
+    """`limbal.commands.<name>.run_command` runs it. `parameter_type` names a class of `limbal.schemas.parameters`."""
 
     summary: str
     add_arguments: Callable[[argparse.ArgumentParser], None]
@@ -100,7 +100,7 @@ COMMANDS = {
 
 
 def _get_parameter_type(command: Command) -> Any:
-    return getattr(import_module("limbal.parameters"), command.parameter_type or "")
+    return getattr(import_module("limbal.schemas.parameters"), command.parameter_type or "")
 
 
 def _list_choices(annotation: Any) -> list[str]:
@@ -149,7 +149,7 @@ def _build_parser(selected_name: str | None) -> argparse.ArgumentParser:
 def _run_command(arguments: argparse.Namespace) -> int:
     command = COMMANDS[arguments.command]
     if command.parameter_type:
-        from limbal.parameters import parse_parameters
+        from limbal.schemas.parameters import parse_parameters
 
         parameter_type = _get_parameter_type(command)
         values = {name: value for name, value in vars(arguments).items() if name in parameter_type.model_fields}

@@ -18,8 +18,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from limbal.errors import InvalidParameter, LimbalError, TooLarge, Unreachable, UnreadableImage, build_error
 from limbal.formats.sources import Source, Sources, list_sources, read_source
-from limbal.options import Method
-from limbal.parameters import (
+from limbal.schemas.comparison import Comparison
+from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.options import Method
+from limbal.schemas.parameters import (
     CompareParameters,
     EnrollParameters,
     EyeParameters,
@@ -29,11 +31,9 @@ from limbal.parameters import (
     SegmentParameters,
     parse_parameters,
 )
-from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.records import RecordBytes
 from limbal.schemas.results import Irises, Result
 from limbal.schemas.service import Info, Problem
-from limbal.verdicts import Comparison
 
 if TYPE_CHECKING:
     import numpy as np
@@ -47,7 +47,7 @@ FOREIGN_RESPONSE_MESSAGE = "The response is not from this version of Limbal; che
 class Client:
     """Safe to share between threads, tasks and forked processes, and picklable. `base_url` may end in a path prefix.
 
-    `options` are the route's parameters, which `limbal.parameters` defines. Failures raise the library's errors.
+    `options` are the route's parameters, in `limbal.schemas.parameters`. Failures raise the library's errors.
     Proxies named in the environment are not used.
     """
 
@@ -235,7 +235,7 @@ def _encode_array(array: np.ndarray, bit_depth: int | None) -> bytes:
     from PIL import Image
 
     if not (array.size and array.ndim == 2 and array.dtype in ("uint8", "uint16")):
-        from limbal.formats.images import decode_array
+        from limbal.formats.images.decoding import decode_array
 
         array = decode_array(array, array.size, bit_depth).pixels  # the pixel limit is the service's to apply
     file = io.BytesIO()

@@ -9,8 +9,10 @@ LimbalError
 """
 
 import traceback
+from typing import TYPE_CHECKING
 
-from limbal.options import NoIrisReason
+if TYPE_CHECKING:
+    from limbal.schemas.options import NoIrisReason
 
 
 class LimbalError(Exception):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from limbal import __version__
 from limbal.detection.eye_pairs import assign_eye_positions
+from limbal.detection.selection import select_irises, select_single_capture
 from limbal.formats.capture import CROP_WIDTH, CROPPED, MASKED, Capture
 from limbal.formats.containers import decode_capture
 from limbal.geometry import Box, Circle
@@ -18,12 +19,11 @@ from limbal.imaging.source import SourceImage
 from limbal.inference.manifest import read_model, read_weights_name
 from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
-from limbal.options import DEFAULT_PROFILE, MAX_PIXELS, METHOD_MODELS, Eye, Method, Profile
-from limbal.parameters import ImageParameters
 from limbal.quality.assessment import assess_quality
 from limbal.results import IrisInstance, Layer, Segmentation
+from limbal.schemas.options import DEFAULT_PROFILE, MAX_PIXELS, METHOD_MODELS, Eye, Method, Profile
+from limbal.schemas.parameters import ImageParameters
 from limbal.schemas.quality import QualityLimits
-from limbal.selection import select_irises, select_single_capture
 
 
 class LoadedMethod(NamedTuple):

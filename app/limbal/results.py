@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from limbal.geometry import Box, Circle, Ellipse, Eyelids
-from limbal.options import Eye, EyeSource, Method
-from limbal.verdicts import Quality
+from limbal.schemas.measures import Quality
+from limbal.schemas.options import Eye, EyeSource, Method
 
 if TYPE_CHECKING:
     from limbal.formats.capture import Capture

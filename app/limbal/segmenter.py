@@ -1,4 +1,4 @@
-"""The library's interface. Its parameters are those of the HTTP API, which `limbal.parameters` defines."""
+"""The library's interface. Its parameters are those of the HTTP API, which `limbal.schemas.parameters` defines."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -6,15 +6,31 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, cast
 
-from limbal.comparison import segment_pair
-from limbal.enrollment import Enrollment, enroll_parts
+from limbal.enrollment.steps import Enrollment, enroll_parts
 from limbal.errors import ConfigurationError
 from limbal.formats.capture import Capture
 from limbal.formats.containers import read_captures
 from limbal.formats.sources import Source, Sources, list_sources, read_source
 from limbal.inference.manifest import resolve_models_directory
-from limbal.options import DEFAULT_PROFILE, DEFAULT_WEIGHTS, MAX_PIXELS, PROFILES, Eye, Method, Profile, WeightSet
-from limbal.parameters import (
+from limbal.operations.compare import segment_pair
+from limbal.pipeline import Pipeline
+from limbal.recognition.matching import compare_irises
+from limbal.records.building import build_record
+from limbal.records.parameters import resolve_record_parameters
+from limbal.results import Segmentation
+from limbal.schemas.comparison import Comparison
+from limbal.schemas.enrollment import PartName
+from limbal.schemas.options import (
+    DEFAULT_PROFILE,
+    DEFAULT_WEIGHTS,
+    MAX_PIXELS,
+    PROFILES,
+    Eye,
+    Method,
+    Profile,
+    WeightSet,
+)
+from limbal.schemas.parameters import (
     CompareParameters,
     EnrollParameters,
     EyeParameters,
@@ -22,15 +38,8 @@ from limbal.parameters import (
     IsoParameters,
     parse_parameters,
 )
-from limbal.pipeline import Pipeline
-from limbal.recognition.matching import compare_irises
-from limbal.records.building import build_record
-from limbal.records.parameters import resolve_record_parameters
-from limbal.results import Segmentation
-from limbal.schemas.enrollment import PartName
 from limbal.schemas.quality import QualityLimits
 from limbal.schemas.records import RecordBytes
-from limbal.verdicts import Comparison
 
 
 class Segmenter:

@@ -23,8 +23,8 @@ from pydantic import (
 
 from limbal.errors import ConfigurationError
 from limbal.inference.manifest import resolve_models_directory
-from limbal.options import DEFAULT_PROFILE, DEFAULT_WEIGHTS, MAX_PIXELS, METHODS, Method, Profile, WeightSet
-from limbal.parameters import CommaSeparated
+from limbal.schemas.options import DEFAULT_PROFILE, DEFAULT_WEIGHTS, MAX_PIXELS, METHODS, Method, Profile, WeightSet
+from limbal.schemas.parameters import CommaSeparated
 from limbal.schemas.quality import QualityLimits
 
 PREFIX = "LIMBAL_"

@@ -12,8 +12,8 @@ from PIL import Image
 import limbal
 from benchmarks.images import encode_image
 from benchmarks.servers import Service
-from limbal import parameters
 from limbal.cli import COMMANDS, main
+from limbal.schemas import parameters
 from tests.commands.conftest import write_file
 from tests.support.eyes import load_eye
 from tests.support.files import BLANK_PNG

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 
 from limbal.errors import TooLarge, UnreadableImage
-from limbal.formats.ansi_nist import write_record
 from limbal.formats.containers import decode_capture, read_captures
+from limbal.formats.records.ansi_nist import write_record
 from tests.support.records import (
     CAPTURE,
     CAPTURE_LISTS,

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.images import encode_image
 from limbal.errors import TooLarge
-from limbal.formats.headers import count_pages, estimate_decoded_bytes, estimate_image_cost
-from limbal.formats.images import decode_image
-from limbal.formats.segments import MAX_TIFF_DIRECTORY_COUNT
+from limbal.formats.images.decoding import decode_image
+from limbal.formats.images.headers import count_pages, estimate_decoded_bytes, estimate_image_cost
+from limbal.formats.images.segments import MAX_TIFF_DIRECTORY_COUNT
 from tests.support.files import build_png_with_declared_size
 from tests.support.image_files import HEIC_DIRECTORY, encode_tiff, encode_tiff_pages
 
@@ -24,7 +24,7 @@ FILES["HEIC"] = (HEIC_DIRECTORY / "colour.heic").read_bytes()
 MEASURE_PEAK_SCRIPT = """
 import re, sys
 from pathlib import Path
-from limbal.formats.images import decode_image
+from limbal.formats.images.decoding import decode_image
 def read_status(name):
     return 1024 * int(re.search(name + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1])
 decode_image(Path(sys.argv[1]).read_bytes())
@@ -113,11 +113,12 @@ def test_headers_and_plain_jpeg_import_no_other_library(tmp_path):
     (path := tmp_path / "eye.jpg").write_bytes(FILES["JPEG"])
     script = """
 import sys
-from limbal.formats import headers, sources
+from limbal.formats.images import headers
+from limbal.formats import sources
 data = sources.read_source(sys.argv[1])
 headers.estimate_decoded_bytes(data)
 print(sys.modules.keys() & {"numpy", "cv2", "PIL"})
-from limbal.formats.images import decode_image
+from limbal.formats.images.decoding import decode_image
 decode_image(data)
 print(sys.modules.keys() & {"PIL", "imagecodecs", "pillow_heif"})
 """
@@ -131,7 +132,7 @@ def test_no_decoder_writes_a_temporary_file(tmp_path):
     script = """
 import resource, signal, sys
 from pathlib import Path
-from limbal.formats.images import decode_image
+from limbal.formats.images.decoding import decode_image
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
 print(sum(decode_image(path.read_bytes()).pixels.shape == (480, 640, 3) for path in Path(sys.argv[1]).iterdir()))

@@ -11,10 +11,10 @@ from PIL import Image, PngImagePlugin
 import limbal
 from benchmarks.images import encode_image
 from limbal.errors import InputError, InvalidParameter, TooLarge, UnreadableImage, UnsupportedFormat
-from limbal.formats.decoders import DECODERS
-from limbal.formats.headers import HEADER_READERS, count_pages
-from limbal.formats.images import decode_array, decode_image
-from limbal.options import FORMATS
+from limbal.formats.images.decoders import DECODERS
+from limbal.formats.images.decoding import decode_array, decode_image
+from limbal.formats.images.headers import HEADER_READERS, count_pages
+from limbal.schemas.options import FORMATS
 from tests.support.eyes import load_eye
 from tests.support.files import build_png_with_declared_size
 from tests.support.image_files import (

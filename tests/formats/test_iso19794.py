@@ -8,11 +8,11 @@ from hypothesis import given
 
 import limbal
 from benchmarks.images import encode_image
+from limbal.detection.selection import select_single_capture
 from limbal.errors import InvalidParameter, TooLarge, UnreadableImage, UnsupportedFormat
 from limbal.formats.capture import CaptureTime
 from limbal.formats.containers import decode_capture, read_captures
-from limbal.formats.iso19794 import write_record
-from limbal.selection import select_single_capture
+from limbal.formats.records.iso19794 import write_record
 from tests.support.files import LEFT, RIGHT, build_2005_record, build_2011_record
 from tests.support.records import (
     CAPTURE,

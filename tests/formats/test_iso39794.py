@@ -8,7 +8,7 @@ from benchmarks.images import encode_image
 from limbal.errors import TooLarge, UnreadableImage
 from limbal.formats.capture import Capture, CaptureTime
 from limbal.formats.containers import read_captures
-from limbal.formats.iso39794 import write_record
+from limbal.formats.records.iso39794 import write_record
 from tests.support.records import (
     CAPTURE,
     CAPTURE_LISTS,

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.images import encode_image
 from limbal.errors import UnreadableImage
-from limbal.formats.images import decode_image
+from limbal.formats.images.decoding import decode_image
 from tests.support.eyes import load_eye
 
 PIXELS = load_eye("colour").image[::2, ::2]

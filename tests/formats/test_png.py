@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from limbal.formats.png import encode_png
+from limbal.formats.images.png import encode_png
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (33, 7), (20, 30, 3), (1500, 1501)])

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from benchmarks.images import encode_image
-from limbal.formats.images import decode_array, decode_image
+from limbal.formats.images.decoding import decode_array, decode_image
 from tests.support.eyes import load_eye
 from tests.support.image_files import encode_pnm, encode_tiff, insert_png_chunk, scale_samples
 

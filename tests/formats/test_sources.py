@@ -7,7 +7,7 @@ from PIL import Image
 
 from benchmarks.images import encode_image
 from limbal.errors import InvalidParameter, UnreadableImage
-from limbal.formats.images import decode_array, decode_image
+from limbal.formats.images.decoding import decode_array, decode_image
 from limbal.formats.sources import read_source
 from tests.support.eyes import load_eye
 from tests.support.image_files import scale_samples

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
-from limbal.formats.png import encode_sparse_png
+from limbal.formats.images.png import encode_sparse_png
 
 margins = st.tuples(st.integers(0, 100), st.integers(0, 100))
 

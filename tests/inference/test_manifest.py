@@ -8,7 +8,7 @@ import pytest
 import limbal
 from limbal.errors import ConfigurationError
 from limbal.inference.manifest import get_bundled_models_directory
-from limbal.options import DEFAULT_WEIGHTS, WEIGHT_SETS
+from limbal.schemas.options import DEFAULT_WEIGHTS, WEIGHT_SETS
 
 RELEASED_MODELS = Path(__file__).parents[1] / "fixtures/models-0.4.1"
 

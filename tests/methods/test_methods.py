@@ -9,8 +9,8 @@ import skimage.data
 import limbal
 from benchmarks.robustness import TOLERANCE, TRANSFORMS, measure_drift
 from limbal import Circle, Layer, NoIris
-from limbal.artifacts import build_document
-from limbal.options import METHODS
+from limbal.rendering.artifacts import build_document
+from limbal.schemas.options import METHODS
 from tests.support.eyes import CLOSED_EYES, SUBJECTS, load_eye
 from tests.support.files import compute_iou
 

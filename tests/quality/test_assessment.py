@@ -8,10 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 
 import limbal
 from benchmarks import degradations
-from limbal import Circle, verdicts
+from limbal import Circle
 from limbal.imaging.source import SourceImage
-from limbal.options import PROFILES
 from limbal.quality.assessment import assess_quality
+from limbal.schemas import measures as table
+from limbal.schemas.options import PROFILES
 from limbal.schemas.quality import QualityLimits, resolve_limits
 from tests.support.eyes import load_eye
 from tests.support.flat_eye import build_flat_eye
@@ -43,7 +44,7 @@ def get_codes(quality):
 
 
 def test_every_advice_code_has_a_fault():
-    assert {code for code, _ in FAULTS.values()} == set(get_args(verdicts.AdviceCode))
+    assert {code for code, _ in FAULTS.values()} == set(get_args(table.AdviceCode))
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -100,13 +101,13 @@ def test_infrared_is_advised_only_for_a_dark_iris_in_visible_light():
     tinted = (source.grey[..., None] * [1, 0.8, 0.9]).astype(np.uint8)
     brown = np.dstack([source.grey] * 3)
     brown[iris.label_map == 1] = 52, 30, 25
-    assert assess_quality(SourceImage(brown), iris).advice == [verdicts.USE_INFRARED]
+    assert assess_quality(SourceImage(brown), iris).advice == [table.USE_INFRARED]
     for infrared in (source, SourceImage(tinted)):
-        assert assess_quality(infrared, iris).advice == [verdicts.MORE_LIGHT]
+        assert assess_quality(infrared, iris).advice == [table.MORE_LIGHT]
 
 
 def test_a_bright_pupil_is_blamed_on_the_lamp():
-    assert assess_quality(*build_flat_eye(pupil_level=115)).advice == [verdicts.AVOID_BRIGHT_PUPIL]
+    assert assess_quality(*build_flat_eye(pupil_level=115)).advice == [table.AVOID_BRIGHT_PUPIL]
 
 
 def test_only_the_limits_that_are_set_override_a_profile():
@@ -159,7 +160,7 @@ def test_a_margin_equal_to_its_limit_fails_and_a_radius_passes():
 
 
 def test_the_json_round_trips_and_has_a_reason_only_for_a_null_value():
-    quality, adapter = assess_quality(*build_flat_eye(first_visible_row=260)), TypeAdapter(verdicts.Quality)
+    quality, adapter = assess_quality(*build_flat_eye(first_visible_row=260)), TypeAdapter(table.Quality)
     assert adapter.validate_json(adapter.dump_json(quality)) == quality
     assert all(
         ("reason" in item) == (item["value"] is None) for item in adapter.dump_python(quality)["measures"].values()

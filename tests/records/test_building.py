@@ -9,10 +9,10 @@ import pytest
 import limbal
 from benchmarks.images import encode_image
 from limbal.errors import InvalidParameter, QualityTooLow
-from limbal.formats import iso39794
 from limbal.formats.capture import CaptureTime
 from limbal.formats.containers import decode_capture, read_captures
-from limbal.formats.jpeg2000 import encode_lossy_jp2
+from limbal.formats.images.jpeg2000 import encode_lossy_jp2
+from limbal.formats.records import iso39794
 from limbal.records.cropping import compute_crop_window, crop_image
 from tests.support.eyes import load_eye
 from tests.support.files import LEFT, RIGHT, build_2011_record

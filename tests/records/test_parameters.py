@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from limbal.errors import InvalidParameter
-from limbal.parameters import RecordParameters
 from limbal.records.parameters import resolve_record_parameters
+from limbal.schemas.parameters import RecordParameters
 from tests.support.records import AGENCIES
 
 ANSI_NIST = {"standard": "ansi-nist", **AGENCIES}

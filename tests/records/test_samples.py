@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from limbal.formats.containers import decode_capture, read_captures
-from limbal.options import MAX_PIXELS
+from limbal.schemas.options import MAX_PIXELS
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LIMBAL_DATA"), reason="LIMBAL_DATA is not set")
 

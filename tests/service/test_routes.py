@@ -12,7 +12,7 @@ import limbal
 from benchmarks.images import encode_image
 from limbal.formats.containers import read_captures
 from limbal.inference.manifest import get_bundled_models_directory, read_manifest
-from limbal.options import METHODS
+from limbal.schemas.options import METHODS
 from limbal.schemas.results import decode_base64_png
 from tests.support.eyes import load_eye
 from tests.support.files import (

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from limbal import Circle
 from limbal.errors import InputError, UnreadableImage
-from limbal.formats.ansi_nist import Transaction
 from limbal.formats.capture import CaptureTime, EncodedCapture
 from limbal.formats.containers import decode_capture, read_captures
+from limbal.formats.records.ansi_nist import Transaction
 
 AGENCIES = {"destination_agency": "DAI000000", "originating_agency": "ORI000000"}
 TRANSACTION = Transaction(transaction_type="IRIS", date=date(2027, 1, 2), control_number="TCN1", **AGENCIES)

@@ -6,7 +6,7 @@ import pytest
 import limbal
 from benchmarks.servers import REPOSITORY_ROOT
 from limbal.inference.manifest import get_bundled_models_directory, read_manifest, read_model
-from limbal.options import METHODS
+from limbal.schemas.options import METHODS
 from tests.support.files import write_labelled_directory
 from training.__main__ import main
 from training.checkpoints import load_checkpoint

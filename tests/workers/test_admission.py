@@ -8,8 +8,8 @@ from PIL import Image
 from benchmarks.images import encode_image
 from limbal.errors import TooLarge
 from limbal.formats.capture import Capture
-from limbal.options import MAX_PIXELS
-from limbal.parameters import SegmentParameters
+from limbal.schemas.options import MAX_PIXELS
+from limbal.schemas.parameters import SegmentParameters
 from limbal.settings import load_settings
 from limbal.workers.admission import compute_reservation
 from limbal.workers.messages import Job

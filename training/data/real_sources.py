@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from limbal.datasets import LabelledImage, read_dataset
-from limbal.formats.images import decode_image
+from limbal.evaluation.datasets import LabelledImage, read_dataset
+from limbal.formats.images.decoding import decode_image
 from limbal.geometry import Ellipse
 from limbal.imaging.colour import compute_chroma, convert_to_grey
 from limbal.inference.manifest import MANIFEST_NAME

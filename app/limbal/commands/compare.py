@@ -9,7 +9,7 @@ from limbal.commands.inputs import read_required_file
 from limbal.commands.reporting import print_json
 from limbal.commands.runners import build_backend
 from limbal.errors import NoIris
-from limbal.verdicts import Comparison
+from limbal.schemas.comparison import Comparison
 
 EXIT_STATUS_BY_MATCH = {True: 0, False: 1, None: 3}
 

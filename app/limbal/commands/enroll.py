@@ -9,10 +9,10 @@ from limbal.commands.inputs import find_input_files, read_required_file, require
 from limbal.commands.output_files import OutputFiles, get_record_extension
 from limbal.commands.reporting import print_json, report_failure
 from limbal.commands.runners import build_backend
-from limbal.formats.headers import count_pages
-from limbal.options import EYES
+from limbal.formats.images.headers import count_pages
 from limbal.records.record import FILE_EXTENSIONS
 from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.options import EYES
 
 GROUP_NAMES = ("left", "right", "images")  # in the order in which their frames are numbered
 DOCUMENT_NAME = "enrollment.json"
@@ -41,7 +41,7 @@ def _enroll_frames(arguments: Namespace, groups: dict[str, list[bytes]]) -> Enro
     enrollment = build_backend(arguments.url, arguments.parameters.method).enroll(**groups, **options)
     if isinstance(enrollment, EnrollmentDocument):
         return enrollment
-    from limbal.enrollment import build_enrollment_document
+    from limbal.enrollment.steps import build_enrollment_document
 
     return build_enrollment_document(enrollment, arguments.parameters.include)
 

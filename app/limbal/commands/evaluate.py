@@ -6,11 +6,11 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from limbal.datasets import read_dataset
 from limbal.errors import InvalidParameter
+from limbal.evaluation.datasets import read_dataset
 from limbal.evaluation.report import REPORT_HEAD, render_report
 from limbal.evaluation.run import evaluate_dataset, predict_entry
-from limbal.files import write_atomically
+from limbal.formats.files import write_atomically
 from limbal.settings import load_settings
 from limbal.workers.jobs import build_segmenter
 

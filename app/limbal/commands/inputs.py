@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from limbal.errors import InvalidParameter, TooLarge, UnreadableImage
-from limbal.options import IMAGE_SUFFIXES
+from limbal.schemas.options import IMAGE_SUFFIXES
 
 MAX_FILE_BYTES = 2**29  # more than 64 megapixels of uncompressed 16-bit RGBA
 

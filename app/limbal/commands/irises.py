@@ -7,7 +7,7 @@ from limbal.commands.inputs import InputFile, find_input_files, require_input_fi
 from limbal.commands.output_files import OutputFiles
 from limbal.commands.reporting import print_json
 from limbal.errors import InvalidParameter
-from limbal.options import MAX_IRIS_COUNT
+from limbal.schemas.options import MAX_IRIS_COUNT
 from limbal.workers.messages import ArtifactName, Job, Outcome
 
 # By artifact name. They differ from the suffixes of `limbal segment`, so that both commands can use one directory.

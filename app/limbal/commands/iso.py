@@ -9,9 +9,9 @@ from limbal.commands.inputs import InputFile, find_input_files, require_input_fi
 from limbal.commands.output_files import OutputFiles, get_record_extension
 from limbal.commands.reporting import print_json, report_failure
 from limbal.errors import InvalidParameter
-from limbal.options import IMAGE_SUFFIXES
 from limbal.records.parameters import resolve_record_parameters
 from limbal.records.record import FILE_EXTENSIONS
+from limbal.schemas.options import IMAGE_SUFFIXES
 from limbal.settings import load_settings
 from limbal.workers.messages import Job, Outcome
 

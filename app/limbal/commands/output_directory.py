@@ -15,7 +15,7 @@ from typing import Any
 from limbal.commands.inputs import InputFile
 from limbal.commands.summary import Summary, summarize_document
 from limbal.errors import InvalidParameter
-from limbal.files import write_atomically
+from limbal.formats.files import write_atomically
 from limbal.workers.messages import IrisSummary, Outcome
 
 FORMAT_VERSION = 1

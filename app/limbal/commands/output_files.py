@@ -6,9 +6,9 @@ from pathlib import Path
 
 from limbal.commands.signals import SignalGuard
 from limbal.errors import InvalidParameter
-from limbal.files import write_atomically
-from limbal.parameters import RecordParameters
+from limbal.formats.files import write_atomically
 from limbal.records.record import FILE_EXTENSIONS
+from limbal.schemas.parameters import RecordParameters
 
 
 class OutputFiles:

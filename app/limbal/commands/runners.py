@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from limbal import __version__
 from limbal.commands.inputs import InputFile
 from limbal.inference.manifest import read_model_hashes
-from limbal.options import Method
+from limbal.schemas.options import Method
 from limbal.settings import Settings, load_settings
 from limbal.workers.messages import Job, Outcome
 

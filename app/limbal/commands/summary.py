@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from limbal.errors import InvalidParameter, LimbalError
-from limbal.files import write_atomically
+from limbal.formats.files import write_atomically
 from limbal.workers.messages import IrisSummary
 
 CIRCLE_COLUMNS = [f"{circle}_{axis}" for circle in ("pupil", "limbus") for axis in "xyr"]

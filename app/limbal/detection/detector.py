@@ -12,7 +12,7 @@ from limbal.imaging.sampling import CropSpec, Window
 from limbal.imaging.source import SourceImage
 from limbal.inference.preprocessing import COARSE_SIZE, DETECTOR_SIZE
 from limbal.inference.session import ModelSession
-from limbal.options import MAX_IRIS_COUNT
+from limbal.schemas.options import MAX_IRIS_COUNT
 
 # The image's longer side at each pyramid level. The fine levels run only while the coarser ones find no eye pair.
 FINE_SIZES = (256, 512)

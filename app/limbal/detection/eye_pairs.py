@@ -7,8 +7,8 @@ from itertools import combinations
 
 from limbal.geometry import Circle
 from limbal.imaging.source import SourceImage
-from limbal.options import Eye
 from limbal.results import IrisInstance
+from limbal.schemas.options import Eye
 
 # Two irises are about 10.8 radii apart on a face, and as few as 3.2 in a frame that a scanner joined from two crops.
 TYPICAL_EYE_DISTANCE, MIN_EYE_DISTANCE, MAX_EYE_DISTANCE = 10.8, 3.0, 17.0

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from limbal.datasets import LabelledImage
+from limbal.evaluation.datasets import LabelledImage
 from limbal.geometry import Eyelids
 from limbal.imaging.eyelids import compute_aperture_mask
 from limbal.imaging.masks import compute_circle_distance_map

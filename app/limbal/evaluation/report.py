@@ -7,11 +7,11 @@ from html import escape
 import cv2
 import numpy as np
 
-from limbal.datasets import LabelledImage
+from limbal.evaluation.datasets import LabelledImage
 from limbal.evaluation.run import Case, Evaluation, Prediction
-from limbal.formats.png import encode_png
+from limbal.formats.images.png import encode_png
 from limbal.imaging.colour import convert_to_rgb
-from limbal.visualization import draw_overlay
+from limbal.rendering.overlays import draw_overlay
 
 MAX_CASE_COUNT = 24
 THUMBNAIL_WIDTH = 400

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from limbal.datasets import LabelledImage
+from limbal.detection.selection import select_single_capture
 from limbal.errors import InputError, NoIris
+from limbal.evaluation.datasets import LabelledImage
 from limbal.evaluation.metrics import compute_centre_errors, compute_image_metrics, read_ground_truth
 from limbal.formats.containers import decode_capture, read_captures
-from limbal.options import MAX_PIXELS
 from limbal.recognition.encoding import encode_iris
 from limbal.recognition.error_rates import compute_error_rates
 from limbal.recognition.matching import compute_distance_matrix
+from limbal.recognition.template import Template
 from limbal.results import Segmentation
-from limbal.selection import select_single_capture
-from limbal.verdicts import Template
+from limbal.schemas.options import MAX_PIXELS
 
 # From (H, W) or (H, W, 3) uint8 pixels to one iris, or to every iris.
 SegmentImage = Callable[[np.ndarray], Segmentation | list[Segmentation]]

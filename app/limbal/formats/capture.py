@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from limbal.errors import UnsupportedFormat
 from limbal.geometry import Circle
-from limbal.options import Compression, Eye
+from limbal.schemas.options import Compression, Eye
 
 if TYPE_CHECKING:
     import numpy as np

@@ -4,9 +4,9 @@ import numpy as np
 
 from limbal.errors import UnreadableImage
 from limbal.formats.capture import Capture, RawLayout
-from limbal.formats.codecs import read_record
-from limbal.formats.headers import check_size, count_pages
-from limbal.formats.images import DecodedImage, decode_array, decode_image
+from limbal.formats.images.decoding import DecodedImage, decode_array, decode_image
+from limbal.formats.images.headers import check_size, count_pages
+from limbal.formats.records.codecs import read_record
 
 MAX_BIT_DEPTH = 16
 

@@ -58,8 +58,8 @@ def _read_pillow_image(image: Image.Image) -> np.ndarray:
     """Convert the current frame as its file would be converted: with its EXIF orientation and its ICC profile."""
     import numpy as np
 
-    from limbal.formats.headers import TiffTag
-    from limbal.formats.samples import StoredImage, apply_exif_orientation, convert_to_8_bit
+    from limbal.formats.images.headers import TiffTag
+    from limbal.formats.images.samples import StoredImage, apply_exif_orientation, convert_to_8_bit
 
     is_deep = image.mode.startswith(("I", "F"))
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from limbal.errors import ConfigurationError
-from limbal.options import DEFAULT_WEIGHTS, METHOD_MODELS, WEIGHT_SETS, Method, WeightSet
+from limbal.schemas.options import DEFAULT_WEIGHTS, METHOD_MODELS, WEIGHT_SETS, Method, WeightSet
 
 MANIFEST_NAME = "manifest.json"
 

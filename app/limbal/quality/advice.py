@@ -5,12 +5,12 @@ from typing import get_args
 import cv2
 import numpy as np
 
-from limbal import verdicts
 from limbal.imaging.source import SourceImage
 from limbal.quality.measures import HORIZONTAL_MARGIN, VERTICAL_MARGIN
 from limbal.quality.regions import RegionLevels
 from limbal.results import IrisInstance
-from limbal.verdicts import MEASURE_DEFINITIONS, Advice, AdviceCode, Measure
+from limbal.schemas import measures as table
+from limbal.schemas.measures import MEASURE_DEFINITIONS, Advice, AdviceCode, Measure
 
 # Iris grey levels beyond which exposure is the likelier cause of low contrast or sharpness.
 DARK_IRIS_LEVEL, BRIGHT_IRIS_LEVEL = 50, 215
@@ -75,18 +75,18 @@ def _find_causes(
     assert default is not None
     match name:
         case _ if name in _SATURATION_MEASURES and (brightness or 0) > BRIGHT_IRIS_LEVEL:
-            return [verdicts.LESS_LIGHT]
+            return [table.LESS_LIGHT]
         case "usable_iris_area" | "clear_iris_area":
             return _find_occlusion_causes(measure, source, iris, measures)
         case "iris_brightness" if not is_high and _is_pigmented(source, levels):
-            return [verdicts.USE_INFRARED]
+            return [table.USE_INFRARED]
         case "margin_adequacy" | "iris_in_frame":
             return [_select_framing_advice(source, iris, measures)]
         case "concentricity" | "pupil_circularity" if (iris.off_axis_degrees or 0) < MAX_FRONTAL_GAZE:
-            return [verdicts.IMPROVE_CONTRAST]
+            return [table.IMPROVE_CONTRAST]
         case "sharpness" if measures["iris_sharpness"].passed:
             if iris.limbus.r > MAX_NOMINAL_RADIUS:
-                return [verdicts.MOVE_BACK]
+                return [table.MOVE_BACK]
             return [_select_lighting_advice(source, levels)]
         # Without light or contrast the iris shows no texture, in focus or not.
         case "iris_sharpness" if not failed & {"iris_pupil_contrast", "iris_brightness"}:
@@ -101,12 +101,12 @@ def _find_occlusion_causes(
 ) -> list[Advice]:
     """Glare and the frame's edge where they cost much, and the eyelids unless removing those would suffice."""
     losses = {
-        verdicts.AVOID_REFLECTIONS: measures["glare"].value or 0,
+        table.AVOID_REFLECTIONS: measures["glare"].value or 0,
         _select_framing_advice(source, iris, measures): 100 - (measures["iris_in_frame"].value or 0),
     }
     losses = {advice: loss for advice, loss in losses.items() if loss >= MIN_REPORTED_LOSS}
     is_sufficient = (area.value or 0) + sum(losses.values()) >= (area.minimum or 0)
-    return list(losses) if is_sufficient else [*losses, verdicts.OPEN_EYE_WIDER]
+    return list(losses) if is_sufficient else [*losses, table.OPEN_EYE_WIDER]
 
 
 def _select_framing_advice(source: SourceImage, iris: IrisInstance, measures: dict[str, Measure]) -> Advice:
@@ -114,20 +114,20 @@ def _select_framing_advice(source: SourceImage, iris: IrisInstance, measures: di
     height, width = source.grey[source.content_box].shape
     fraction = (measures["margin_adequacy"].minimum or 0) / 100
     max_radius = min(height / (1 + fraction * VERTICAL_MARGIN), width / (1 + fraction * HORIZONTAL_MARGIN)) / 2
-    return verdicts.CENTRE_EYE if iris.limbus.r < max_radius else verdicts.MOVE_BACK
+    return table.CENTRE_EYE if iris.limbus.r < max_radius else table.MOVE_BACK
 
 
 def _select_lighting_advice(source: SourceImage, levels: RegionLevels) -> Advice:
     iris_level = levels.iris
     if iris_level is None:
-        return verdicts.IMPROVE_CONTRAST
+        return table.IMPROVE_CONTRAST
     if iris_level > BRIGHT_IRIS_LEVEL:
-        return verdicts.LESS_LIGHT
+        return table.LESS_LIGHT
     if (levels.pupil or 0) > (levels.inner_iris or iris_level) + BRIGHT_PUPIL_MARGIN:
-        return verdicts.AVOID_BRIGHT_PUPIL
+        return table.AVOID_BRIGHT_PUPIL
     if _is_pigmented(source, levels):
-        return verdicts.USE_INFRARED
-    return verdicts.MORE_LIGHT if iris_level < DARK_IRIS_LEVEL else verdicts.IMPROVE_CONTRAST
+        return table.USE_INFRARED
+    return table.MORE_LIGHT if iris_level < DARK_IRIS_LEVEL else table.IMPROVE_CONTRAST
 
 
 def _is_pigmented(source: SourceImage, levels: RegionLevels) -> bool:

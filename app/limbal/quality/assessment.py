@@ -3,12 +3,12 @@
 import math
 
 from limbal.imaging.source import SourceImage
-from limbal.options import DEFAULT_PROFILE, Profile
 from limbal.quality.advice import select_advice
 from limbal.quality.measures import OCCLUDED_REASON, compute_measures
 from limbal.results import IrisInstance
+from limbal.schemas.measures import MEASURE_DEFINITIONS, Limits, Measure, Measures, Quality
+from limbal.schemas.options import DEFAULT_PROFILE, Profile
 from limbal.schemas.quality import QualityLimits, resolve_measure_limits
-from limbal.verdicts import MEASURE_DEFINITIONS, Limits, Measure, Measures, Quality
 
 # The score's factor for a measure falls linearly from 1 at the first value to 0 at the second.
 SCORE_RAMPS = (

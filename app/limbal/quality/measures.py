@@ -1,4 +1,4 @@
-"""Computes each measure of `limbal.verdicts.Measures`, on the image's own pixels."""
+"""Computes each measure of `limbal.schemas.measures.Measures`, on the image's own pixels."""
 
 import math
 from typing import NamedTuple

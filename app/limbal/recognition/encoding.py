@@ -9,8 +9,8 @@ from limbal.geometry import Ellipse
 from limbal.imaging.decimation import decimate_iris
 from limbal.imaging.sampling import Window, sample_points
 from limbal.recognition.normalization import compute_rubber_sheet_grid
+from limbal.recognition.template import Template
 from limbal.results import Segmentation
-from limbal.verdicts import Template
 
 # The sheet's size. Every length below is in rings or rays.
 RING_COUNT, RAY_COUNT = 32, 256

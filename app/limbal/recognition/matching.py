@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from limbal.recognition.encoding import RAY_COUNT, encode_iris
+from limbal.recognition.template import Template
 from limbal.results import Segmentation
-from limbal.verdicts import Comparison, Template
+from limbal.schemas.comparison import Comparison
 
 # `python -m benchmarks.quality threshold` estimates its false-match rate.
 MATCH_THRESHOLD = 0.4

@@ -9,15 +9,15 @@ from datetime import UTC, datetime
 import numpy as np
 
 from limbal.errors import InvalidParameter, QualityTooLow
-from limbal.formats import ansi_nist, iso19794
 from limbal.formats.capture import CROPPED, MASKED, CaptureTime, CompressionHistory, EncodedCapture, Orientation
-from limbal.formats.jpeg2000 import BOX_HEADER, MIN_LOSSY_BYTES, encode_lossless_jp2, encode_lossy_jp2
-from limbal.formats.png import encode_png
-from limbal.parameters import RecordParameters
+from limbal.formats.images.jpeg2000 import BOX_HEADER, MIN_LOSSY_BYTES, encode_lossless_jp2, encode_lossy_jp2
+from limbal.formats.images.png import encode_png
+from limbal.formats.records import ansi_nist, iso19794
 from limbal.records.cropping import compute_boundaries, compute_crop_window, crop_image, detect_paint, mask_crop
 from limbal.records.parameters import MOSIP_VALUES, resolve_record_parameters
 from limbal.records.record import FILE_EXTENSIONS, Record
 from limbal.results import Segmentation
+from limbal.schemas.parameters import RecordParameters
 
 DEFAULT_TRANSACTION_TYPE = "IRIS"
 DEFAULT_COMPRESSION_RATIO, DEFAULT_MIN_PAYLOAD_BYTES = 12, 4096
@@ -165,7 +165,7 @@ def _write_record(captures: Sequence[EncodedCapture], parameters: RecordParamete
     if parameters.standard == "19794-6":
         return iso19794.write_record(captures)
     if parameters.standard == "39794-6":
-        from limbal.formats import iso39794  # only this standard pays for importing pyasn1
+        from limbal.formats.records import iso39794  # only this standard pays for importing pyasn1
 
         return iso39794.write_record(captures)
     transaction = ansi_nist.Transaction(

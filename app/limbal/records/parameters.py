@@ -6,8 +6,8 @@ from typing import Any
 
 from limbal.errors import InvalidParameter
 from limbal.formats.capture import CROPPED, MASKED
-from limbal.options import Profile
-from limbal.parameters import RecordParameters
+from limbal.schemas.options import Profile
+from limbal.schemas.parameters import RecordParameters
 
 DEFAULTS = {"standard": "19794-6", "type": CROPPED, "compression": "png"}
 MOSIP_VALUES: dict[Profile | None, dict[str, object]] = {

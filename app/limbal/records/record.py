@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from limbal.options import Standard
+from limbal.schemas.options import Standard
 
 FILE_EXTENSIONS: dict[Standard, str] = {"19794-6": ".iir", "39794-6": ".der", "ansi-nist": ".an2"}
 

@@ -1,76 +1,43 @@
-"""The values between the steps of an enrollment, and its JSON. A process without NumPy can unpickle them all."""
+"""The JSON of an enrollment."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Base64Bytes
 
-from limbal.errors import LimbalError, NoIris
-from limbal.options import Eye
 from limbal.schemas.base import Model, define_optional_field
+from limbal.schemas.measures import Advice, define_omitted_field
+from limbal.schemas.options import Eye, NoIrisReason
 from limbal.schemas.results import Result
-from limbal.verdicts import Advice, EnrollmentProblem, FrameSummary, Template
 
+if TYPE_CHECKING:
+    from limbal.enrollment.values import Selection
+
+ProblemCode = Literal["missing_eye", "quality_too_low", "same_eye_twice", "frames_differ"]
 PartName = Literal["left", "right", "image"]
 
 
 @dataclass(frozen=True, slots=True)
-class IrisPosition:
-    """Identifies an iris within a part, so that another process can segment it again."""
+class EnrollmentProblem:
+    """Why `eye` has no record. `advice` is that of its best frame."""
 
-    part_name: PartName
-    capture_index: int
-    iris_index: int
-
-
-@dataclass(frozen=True, slots=True)
-class IrisAnalysis:
-    position: IrisPosition
+    code: ProblemCode
     eye: Eye
-    score: int
-    acceptable: bool
-    advice: list[Advice]
-    template: Template
+    detail: str
+    advice: list[Advice] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
-class FrameAnalysis:
-    """The irises of one frame, or the error for which it has none."""
-
-    irises: tuple[IrisAnalysis, ...] = ()
-    error: LimbalError | None = None
-
-    @classmethod
-    def from_error(cls, error: LimbalError) -> Self:
-        # A traceback would keep the decoded frame in memory.
-        error.__context__ = error.__cause__ = None
-        return cls(error=error.with_traceback(None))
-
-    def summarize_irises(self, index: int) -> list[FrameSummary]:
-        if self.error:
-            reason = self.error.reason if isinstance(self.error, NoIris) else None
-            return [FrameSummary(index, code=self.error.code, detail=str(self.error), reason=reason)]
-        return [FrameSummary(index, iris.eye, iris.score, iris.acceptable) for iris in self.irises]
-
-
-@dataclass(frozen=True, slots=True)
-class SelectedFrame:
-    """The best frame of `eye`: frame `index` of the burst, which came in part `part_index`."""
+class FrameSummary:
+    """One iris of frame `index`, or the `code` and `detail` of the error for which that frame has none."""
 
     index: int
-    part_index: int
-    position: IrisPosition
-    eye: Eye
-    has_problem: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """`eyes` holds each eye that some frame shows."""
-
-    problems: list[EnrollmentProblem]
-    frames: list[FrameSummary]
-    eyes: dict[Eye, SelectedFrame]
+    eye: Eye | None = define_omitted_field()
+    score: int | None = define_omitted_field()
+    acceptable: bool | None = define_omitted_field()
+    code: str | None = define_omitted_field()
+    detail: str | None = define_omitted_field()
+    reason: NoIrisReason | None = define_omitted_field()
 
 
 class EnrolledEyeDocument(Model):

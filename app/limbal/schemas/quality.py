@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ConfigDict, create_model
 
-from limbal.options import Profile
-from limbal.verdicts import MEASURE_DEFINITIONS, Limits
+from limbal.schemas.measures import MEASURE_DEFINITIONS, Limits
+from limbal.schemas.options import Profile
 
 MAXIMUM_SUFFIX = "_max"
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from limbal.geometry import Circle, Ellipse, Eyelids, Point
-from limbal.options import Eye, EyeSource, Method
 from limbal.schemas.base import Model, define_optional_field
-from limbal.verdicts import Quality
+from limbal.schemas.measures import Quality
+from limbal.schemas.options import Eye, EyeSource, Method
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from limbal.errors import LimbalError
-from limbal.options import DEFAULT_PROFILE, Method, NoIrisReason, Profile
 from limbal.schemas.base import Model, define_optional_field
+from limbal.schemas.options import DEFAULT_PROFILE, Method, NoIrisReason, Profile
 from limbal.schemas.quality import QualityLimits
 from limbal.schemas.results import Result
 

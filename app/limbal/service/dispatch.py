@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from limbal.errors import BadRequest, InvalidParameter, Overloaded
-from limbal.parameters import RecordParameters
 from limbal.records.parameters import resolve_record_parameters
+from limbal.schemas.parameters import RecordParameters
 from limbal.service.exchange import Exchange
 from limbal.service.forms import Field, Form
 from limbal.service.metrics import Metrics

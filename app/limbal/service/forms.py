@@ -9,7 +9,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from limbal.errors import BadRequest, InvalidParameter, TooLarge
-from limbal.parameters import MAX_QUOTED_NAME_LENGTH
+from limbal.schemas.parameters import MAX_QUOTED_NAME_LENGTH
 from limbal.workers.memory import ChunkBuffer
 
 MAX_FIELD_COUNT = 32

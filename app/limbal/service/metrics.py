@@ -9,7 +9,7 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily
 
-from limbal.options import Method
+from limbal.schemas.options import Method
 from limbal.service.logs import LogWriter, format_log_line
 from limbal.workers.messages import ImageStatistics, Outcome
 from limbal.workers.pool import WorkerPool

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import parse_qsl
 
 from limbal.errors import InvalidParameter
-from limbal.parameters import ImageParameters, parse_parameters
+from limbal.schemas.parameters import ImageParameters, parse_parameters
 from limbal.service.forms import Field
 
 

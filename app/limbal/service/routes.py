@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from limbal.parameters import (
+from limbal.schemas.comparison import Comparison
+from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.parameters import (
     CompareParameters,
     EnrollParameters,
     EyeParameters,
@@ -11,10 +13,8 @@ from limbal.parameters import (
     IsoParameters,
     SegmentParameters,
 )
-from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.results import Irises, Result
 from limbal.schemas.service import Batch
-from limbal.verdicts import Comparison
 from limbal.workers.messages import ArtifactName, Operation
 
 MEDIA_TYPES: dict[ArtifactName, str] = {

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Scope
 
 from limbal import __version__
 from limbal.errors import Overloaded
-from limbal.options import FORMATS, MAX_SIDE
+from limbal.schemas.options import FORMATS, MAX_SIDE
 from limbal.schemas.quality import resolve_limits
 from limbal.schemas.service import Info, Status
 from limbal.service.metrics import Metrics

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from limbal.artifacts import MAX_REPEATED_PIXELS
 from limbal.errors import TooLarge
 from limbal.formats.capture import Capture
-from limbal.formats.headers import estimate_image_cost
-from limbal.options import MAX_IRIS_COUNT, MAX_PIXELS
+from limbal.formats.images.headers import estimate_image_cost
+from limbal.rendering.artifacts import MAX_REPEATED_PIXELS
+from limbal.schemas.options import MAX_IRIS_COUNT, MAX_PIXELS
 from limbal.settings import MIB
 from limbal.workers.messages import Job
 

@@ -5,8 +5,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from limbal.enrollment.values import FrameAnalysis, Selection
 from limbal.errors import Overloaded, TooLarge
-from limbal.schemas.enrollment import EnrollmentDocument, FrameAnalysis, Selection
+from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.workers.batches import BatchRunner
 from limbal.workers.messages import Blob, Job, Outcome
 

@@ -7,20 +7,20 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from limbal.artifacts import build_document, build_irises_document, encode_mask_png, encode_overlay_png
-from limbal.comparison import segment_pair
-from limbal.enrollment import analyze_part, build_enrolled_eye, build_eye_document, select_frames
+from limbal.detection.selection import select_captures, select_single_capture
+from limbal.enrollment.steps import analyze_part, build_enrolled_eye, build_eye_document, select_frames
+from limbal.enrollment.values import SelectedFrame
 from limbal.errors import BadRequest, LimbalError, build_error, format_traceback
 from limbal.formats.capture import Capture
 from limbal.formats.containers import read_captures
+from limbal.operations.compare import segment_pair
 from limbal.pipeline import Pipeline
 from limbal.recognition.matching import compare_irises
 from limbal.records.building import build_record
 from limbal.records.parameters import resolve_record_parameters
+from limbal.rendering.artifacts import build_document, build_irises_document, encode_mask_png, encode_overlay_png
 from limbal.results import Segmentation
-from limbal.schemas.enrollment import SelectedFrame
 from limbal.segmenter import Segmenter
-from limbal.selection import select_captures, select_single_capture
 from limbal.settings import Settings
 from limbal.workers.admission import compute_reservation
 from limbal.workers.messages import ImageStatistics, IrisSummary, Job, Outcome, RecordSummary, encode_batch_entry

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from limbal.errors import LimbalError
-from limbal.options import Eye
+from limbal.schemas.options import Eye
 from limbal.schemas.service import BatchProblem
 
 type Blob = bytes | memoryview
@@ -23,7 +23,7 @@ class Job:
     """An operation on the files that are sent with it.
 
     Attributes:
-        parameters: the operation's model from `limbal.parameters`.
+        parameters: the operation's model from `limbal.schemas.parameters`.
         artifacts: the outputs to encode. For `irises`, "mask" gives the artifacts "mask.0", "mask.1" and so on.
         document_fields: keys to put first in the JSON document.
         is_base64: whether each file is a JSON string of base64, still to be decoded.

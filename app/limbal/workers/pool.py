@@ -13,7 +13,7 @@ from typing import Self
 
 from limbal.errors import DeadlineExceeded, LimbalError, Overloaded
 from limbal.inference.manifest import read_model, read_weights_name
-from limbal.options import METHOD_MODELS
+from limbal.schemas.options import METHOD_MODELS
 from limbal.settings import Settings
 from limbal.workers.channel import WorkerChannel
 from limbal.workers.memory import Lease, MemoryBudget

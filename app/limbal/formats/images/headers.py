@@ -8,14 +8,14 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from limbal.errors import InputError, InvalidParameter, TooLarge, UnreadableImage, UnsupportedFormat
-from limbal.formats.segments import (
+from limbal.formats.images.segments import (
     TiffDirectory,
     iterate_jpeg_segments,
     iterate_tiff_directories,
     read_boxes,
     read_webp_chunks,
 )
-from limbal.options import FORMATS, MAX_PIXELS, MAX_SIDE
+from limbal.schemas.options import FORMATS, MAX_PIXELS, MAX_SIDE
 
 # What the parsers raise on a truncated or corrupt header.
 HEADER_ERRORS = (struct.error, ValueError, LookupError, ArithmeticError)

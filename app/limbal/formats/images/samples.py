@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from limbal.errors import UnreadableImage
-from limbal.formats.headers import BAND_PIXELS, HEADER_ERRORS, TiffTag
-from limbal.formats.segments import iterate_tiff_directories
+from limbal.formats.images.headers import BAND_PIXELS, HEADER_ERRORS, TiffTag
+from limbal.formats.images.segments import iterate_tiff_directories
 
 CANDIDATE_DEPTHS = (8, 10, 12, 14, 16, 24, 32)
 # The side in pixels of the smallest bright square that counts as image content. Hot pixels, rows and columns are

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 
 from limbal.errors import InvalidParameter
-from limbal.options import Compression, Extra, Eye, Eyes, Method, Profile, Standard
 from limbal.schemas.base import Model
+from limbal.schemas.options import Compression, Extra, Eye, Eyes, Method, Profile, Standard
 
 MAX_QUOTED_NAME_LENGTH = 64
 

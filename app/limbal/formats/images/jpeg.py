@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 import simplejpeg
 
-from limbal.formats.headers import JPEG_FRAME_MARKERS, ImageHeader
-from limbal.formats.samples import StoredImage, convert_cmyk_to_rgb, read_exif_orientation
-from limbal.formats.segments import JPEG_EOI, JPEG_SOS, iterate_jpeg_segments
+from limbal.formats.images.headers import JPEG_FRAME_MARKERS, ImageHeader
+from limbal.formats.images.samples import StoredImage, convert_cmyk_to_rgb, read_exif_orientation
+from limbal.formats.images.segments import JPEG_EOI, JPEG_SOS, iterate_jpeg_segments
 
 APP1, APP2 = 0xE1, 0xE2
 PROGRESSIVE_MARKERS, LOSSLESS_MARKERS = (0xC2, 0xCA), (0xC3, 0xCB)

@@ -8,12 +8,12 @@ from functools import partial
 import cv2
 
 from limbal.errors import TooLarge
-from limbal.formats.png import encode_png, encode_png_in_bands, encode_sparse_png
-from limbal.options import Extra
+from limbal.formats.images.png import encode_png, encode_png_in_bands, encode_sparse_png
 from limbal.recognition.normalization import normalize_iris
+from limbal.rendering.overlays import draw_overlay, draw_stage
 from limbal.results import Layer, Segmentation
+from limbal.schemas.options import Extra
 from limbal.schemas.results import Contours, ImageInfo, Irises, Result, StageImage
-from limbal.visualization import draw_overlay, draw_stage
 
 MAX_REPEATED_PIXELS = 64_000_000
 

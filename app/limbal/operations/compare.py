@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from limbal.detection.selection import select_single
 from limbal.errors import InputError, NoIris
 from limbal.formats.capture import Capture
-from limbal.options import Eye
-from limbal.parameters import ImageParameters
 from limbal.pipeline import Pipeline
 from limbal.results import Segmentation
-from limbal.selection import select_single
+from limbal.schemas.options import Eye
+from limbal.schemas.parameters import ImageParameters
 
 
 def segment_pair(

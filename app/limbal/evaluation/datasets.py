@@ -20,7 +20,7 @@ from PIL import Image, ImageOps
 
 from limbal.errors import InvalidParameter, UnreadableImage
 from limbal.geometry import Circle
-from limbal.options import IMAGE_SUFFIXES, LABEL_KINDS
+from limbal.schemas.options import IMAGE_SUFFIXES, LABEL_KINDS
 
 MASK_DIRECTORIES = ("labels", "masks")
 MASK_NAME_SUFFIX = re.compile(r"[-_. ]mask$")

@@ -25,7 +25,7 @@ from limbal.formats.capture import (
     check_image_type,
     get_code,
 )
-from limbal.options import Compression
+from limbal.schemas.options import Compression
 
 GENERATION, YEAR = 3, 2019
 DATA_FORMATS: dict[int, Compression] = {2: "png", 3: "jp2-lossless", 4: "jp2-lossy"}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from limbal.detection.eye_pairs import EyePosition
 from limbal.errors import InvalidParameter, NoIris
 from limbal.formats.capture import Capture
-from limbal.options import Eye, EyeSource
 from limbal.results import IrisInstance, Segmentation
+from limbal.schemas.options import Eye, EyeSource
 
 
 class EyeLabel(NamedTuple):

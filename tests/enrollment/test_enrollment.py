@@ -10,11 +10,11 @@ from PIL import Image
 import limbal
 from benchmarks.degradations import add_noise, blur_iris, rotate_image
 from benchmarks.images import encode_image
-from limbal.enrollment import analyze_part, build_enrollment_document, select_frames
+from limbal.enrollment.steps import analyze_part, build_enrollment_document, select_frames
 from limbal.errors import InvalidParameter
 from limbal.formats.containers import read_captures
-from limbal.parameters import EnrollParameters
 from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.parameters import EnrollParameters
 from limbal.schemas.quality import QualityLimits
 from tests.support.eyes import load_eye
 

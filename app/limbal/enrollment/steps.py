@@ -11,31 +11,22 @@ from itertools import groupby
 
 import numpy as np
 
-from limbal.artifacts import build_document
 from limbal.detection.eye_pairs import is_close_up
+from limbal.detection.selection import select_captures
+from limbal.enrollment.values import FrameAnalysis, IrisAnalysis, IrisPosition, SelectedFrame, Selection
 from limbal.errors import InputError, InvalidParameter, NoIris
 from limbal.formats.capture import Capture
 from limbal.formats.containers import read_captures
-from limbal.options import EYES, Extra, Eye
-from limbal.parameters import EnrollParameters
 from limbal.pipeline import Pipeline
 from limbal.recognition.encoding import encode_iris
 from limbal.recognition.matching import match_templates
 from limbal.records.building import build_record
 from limbal.records.parameters import resolve_record_parameters
+from limbal.rendering.artifacts import build_document
 from limbal.results import Segmentation
-from limbal.schemas.enrollment import (
-    EnrolledEyeDocument,
-    EnrollmentDocument,
-    FrameAnalysis,
-    IrisAnalysis,
-    IrisPosition,
-    PartName,
-    SelectedFrame,
-    Selection,
-)
-from limbal.selection import select_captures
-from limbal.verdicts import EnrollmentProblem, FrameSummary
+from limbal.schemas.enrollment import EnrolledEyeDocument, EnrollmentDocument, EnrollmentProblem, FrameSummary, PartName
+from limbal.schemas.options import EYES, Extra, Eye
+from limbal.schemas.parameters import EnrollParameters
 
 
 @dataclass(frozen=True, eq=False)

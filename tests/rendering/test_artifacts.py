@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 import limbal
-from limbal.artifacts import build_irises_document, encode_overlay_png
-from limbal.formats.images import decode_image
-from limbal.formats.png import BAND_PIXELS
+from limbal.formats.images.decoding import decode_image
+from limbal.formats.images.png import BAND_PIXELS
 from limbal.recognition.normalization import normalize_iris
-from limbal.visualization import draw_overlay
+from limbal.rendering.artifacts import build_irises_document, encode_overlay_png
+from limbal.rendering.overlays import draw_overlay
 
 
 def test_the_rubber_sheet_runs_from_the_pupil_clockwise(eye):
@@ -45,7 +45,7 @@ def test_an_overlay_draws_every_iris(eye):
 
 def test_an_image_is_not_repeated_for_many_irises_past_the_limit(eye, monkeypatch):
     results = limbal.irises(eye.image) * 3
-    monkeypatch.setattr("limbal.artifacts.MAX_REPEATED_PIXELS", 2 * eye.image.size)
+    monkeypatch.setattr("limbal.rendering.artifacts.MAX_REPEATED_PIXELS", 2 * eye.image.size)
     assert len(build_irises_document(results, ["layers"]).irises) == 3
     with pytest.raises(limbal.InputError, match="3 irises"):
         build_irises_document(results, ["image"])

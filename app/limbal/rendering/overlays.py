@@ -7,8 +7,8 @@ import numpy as np
 
 from limbal.geometry import Circle, Eyelids
 from limbal.imaging.colour import convert_to_rgb
-from limbal.options import MAX_SIDE
 from limbal.results import IrisInstance, Layer, Stage
+from limbal.schemas.options import MAX_SIDE
 
 LAYER_COLOURS = {Layer.USABLE: (0, 200, 120), Layer.LASH: (255, 60, 200), Layer.REFLECTION: (255, 220, 0)}
 LAYER_OPACITY, STAGE_OPACITY = 0.35, 0.55

@@ -6,7 +6,7 @@ from itertools import islice
 
 from limbal.errors import TooLarge, UnreadableImage
 from limbal.formats.capture import Capture
-from limbal.options import MAX_RECORD_IMAGES
+from limbal.schemas.options import MAX_RECORD_IMAGES
 
 # Each group is named after its codec's module, which is imported on first use.
 RECORD_SIGNATURE = re.compile(
@@ -21,7 +21,7 @@ def read_record(data: bytes) -> list[Capture] | None:
     """The captures of a record, or None if `data` is no record."""
     if not (signature := RECORD_SIGNATURE.match(data)):
         return None
-    codec = import_module(f"limbal.formats.{signature.lastgroup}")
+    codec = import_module(f"limbal.formats.records.{signature.lastgroup}")
     captures = list(islice(codec.read_record(data), MAX_RECORD_IMAGES + 1))
     if len(captures) > MAX_RECORD_IMAGES:
         raise TooLarge(f"The record holds more than {MAX_RECORD_IMAGES} images.")

@@ -1,4 +1,4 @@
-"""The verdicts on a capture, a comparison and an enrollment. Imports only the standard library.
+"""The quality verdict on a capture. Imports only the standard library.
 
 `Measures` is the one table of quality measures: their descriptions, their limits under each profile and their advice.
 The keys `description` and `exclude_if` of a field's metadata are read by pydantic.
@@ -7,7 +7,7 @@ The keys `description` and `exclude_if` of a field's metadata are read by pydant
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple
 
-from limbal.options import Eye, NoIrisReason, Profile
+from limbal.schemas.options import Profile
 
 # In the order in which advice is given: a fault earlier in the list can cause the later ones.
 AdviceCode = Literal[
@@ -22,10 +22,9 @@ AdviceCode = Literal[
     "look_at_camera",
     "improve_contrast",
 ]
-ProblemCode = Literal["missing_eye", "quality_too_low", "same_eye_twice", "frames_differ"]
 
 
-def _define_optional_field() -> Any:
+def define_omitted_field() -> Any:
     """A field that defaults to None and is then omitted from the JSON."""
     return field(default=None, metadata={"exclude_if": lambda value: value is None})
 
@@ -86,7 +85,7 @@ class Measure:
     passed: bool | None
     minimum: float | None = None
     maximum: float | None = None
-    reason: str | None = _define_optional_field()
+    reason: str | None = define_omitted_field()
 
 
 @dataclass(slots=True)
@@ -188,56 +187,3 @@ class Quality:
     profile: Profile
     advice: list[Advice]
     measures: Measures
-
-
-@dataclass(frozen=True, slots=True)
-class Template:
-    """An iris code and the mask of its valid bits. It identifies a person, so no interface returns or stores it.
-
-    `correlation_area` is the number of bits for each independent one.
-    """
-
-    code: bytes = field(repr=False)
-    mask: bytes = field(repr=False)
-    correlation_area: float
-    roll_degrees: float
-
-
-@dataclass(frozen=True, slots=True)
-class Comparison:
-    """Whether two images show the same iris.
-
-    `match`: `distance` is at most `threshold`; null when too few bits overlap. `distance`: the normalized Hamming
-    distance; 0.5 is chance. `rotation_degrees`: the probe's rotation from the reference, clockwise when unmirrored.
-    """
-
-    match: bool | None
-    distance: float
-    threshold: float
-    compared_bits: int
-    rotation_degrees: float
-    reference_quality: Quality
-    probe_quality: Quality
-
-
-@dataclass(frozen=True, slots=True)
-class EnrollmentProblem:
-    """Why `eye` has no record. `advice` is that of its best frame."""
-
-    code: ProblemCode
-    eye: Eye
-    detail: str
-    advice: list[Advice] = field(default_factory=list)
-
-
-@dataclass(frozen=True, slots=True)
-class FrameSummary:
-    """One iris of frame `index`, or the `code` and `detail` of the error for which that frame has none."""
-
-    index: int
-    eye: Eye | None = _define_optional_field()
-    score: int | None = _define_optional_field()
-    acceptable: bool | None = _define_optional_field()
-    code: str | None = _define_optional_field()
-    detail: str | None = _define_optional_field()
-    reason: NoIrisReason | None = _define_optional_field()

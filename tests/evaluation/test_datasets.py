@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from limbal import Circle
-from limbal.datasets import read_dataset
 from limbal.errors import InvalidParameter, UnreadableImage
+from limbal.evaluation.datasets import read_dataset
 
 REGION = np.zeros((12, 16), bool)
 REGION[3:9, 2:7] = True

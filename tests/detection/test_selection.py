@@ -7,7 +7,7 @@ import pytest
 import limbal
 from limbal import Circle, NoIris
 from limbal.errors import InvalidParameter, TooLarge
-from limbal.options import MAX_IRIS_COUNT, METHODS
+from limbal.schemas.options import MAX_IRIS_COUNT, METHODS
 from tests.support.eyes import load_eye
 from tests.support.files import LEFT, build_2011_record, encode_image
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from limbal.errors import UnsupportedFormat
-from limbal.formats.headers import (
+from limbal.formats.images.headers import (
     JPEG2000_CODESTREAM_SIGNATURE,
     ImageHeader,
     TiffTag,
@@ -20,10 +20,10 @@ from limbal.formats.headers import (
     list_tiff_pages,
     match_pnm_header,
 )
-from limbal.formats.jpeg import decode_jpeg
-from limbal.formats.samples import StoredImage, convert_cmyk_to_rgb, iterate_bands, read_exif_orientation
-from limbal.formats.segments import TiffDirectory, read_boxes, read_png_chunks, read_webp_chunks
-from limbal.formats.wavelet import detect_dropped_bit_planes
+from limbal.formats.images.jpeg import decode_jpeg
+from limbal.formats.images.samples import StoredImage, convert_cmyk_to_rgb, iterate_bands, read_exif_orientation
+from limbal.formats.images.segments import TiffDirectory, read_boxes, read_png_chunks, read_webp_chunks
+from limbal.formats.images.wavelet import detect_dropped_bit_planes
 
 if TYPE_CHECKING:
     from PIL import Image

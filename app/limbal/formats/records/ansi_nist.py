@@ -20,7 +20,7 @@ from limbal.formats.capture import (
     check_image_type,
     get_code,
 )
-from limbal.options import Compression
+from limbal.schemas.options import Compression
 
 # FS ends a record; GS, RS and US separate fields, subfields and items.
 FS, GS, RS, US = b"\x1c", b"\x1d", b"\x1e", b"\x1f"

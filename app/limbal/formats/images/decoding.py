@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from limbal.errors import InvalidParameter, UnreadableImage
-from limbal.formats.decoders import DECODERS
-from limbal.formats.headers import HEADER_ERRORS, check_size, detect_format, read_header
-from limbal.formats.samples import StoredImage, apply_exif_orientation, convert_to_8_bit
-from limbal.options import MAX_PIXELS
+from limbal.formats.images.decoders import DECODERS
+from limbal.formats.images.headers import HEADER_ERRORS, check_size, detect_format, read_header
+from limbal.formats.images.samples import StoredImage, apply_exif_orientation, convert_to_8_bit
+from limbal.schemas.options import MAX_PIXELS
 
 # What the libraries raise on a truncated or corrupt file.
 DECODE_ERRORS = (*HEADER_ERRORS, OSError, SyntaxError, TypeError, EOFError, RuntimeError)

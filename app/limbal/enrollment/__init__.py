@@ -1,0 +1,1 @@
+"""The steps of an enrollment. `values` imports no NumPy."""

@@ -1,0 +1,1 @@
+"""Image files: headers, decoders and encoders."""

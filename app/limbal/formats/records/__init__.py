@@ -1,0 +1,1 @@
+"""Iris records: one codec for each standard."""

@@ -1,0 +1,1 @@
+"""Outputs of a result: JSON documents, PNG files and drawings."""
