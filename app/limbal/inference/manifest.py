@@ -11,13 +11,19 @@ from limbal.errors import ConfigurationError
 from limbal.schemas.options import DEFAULT_WEIGHTS, METHOD_MODELS, WEIGHT_SETS, Method, WeightSet
 
 MANIFEST_NAME = "manifest.json"
+# No other set's file may stand in for these. Any other model that a directory lacks comes from FALLBACK_WEIGHTS.
+REQUIRED_MODELS = ("locator", "segmenter", "hybrid_mask", "hybrid_enlarged")
+FALLBACK_WEIGHTS: WeightSet = "open"
 
 
 class ModelEntry(BaseModel):
+    """`crop` is the side of the input and the iris's radius in it, both in pixels."""
+
     file: str
     sha256: str
     trained_on: list[str] = []
     architecture: dict[str, Any] | None = None  # for fine-tuning; serving does not read it
+    crop: tuple[int, float] | None = None
 
 
 class Manifest(BaseModel):
@@ -52,8 +58,16 @@ def read_weights_name(directory: Path) -> str:
     return read_manifest(directory).name or "custom"
 
 
+def resolve_model_directory(directory: Path, name: str) -> Path:
+    """The models directory that supplies the model `name` to a user of `directory`."""
+    if name in REQUIRED_MODELS or ((directory / MANIFEST_NAME).exists() and name in read_manifest(directory).models):
+        return directory
+    return get_bundled_models_directory(FALLBACK_WEIGHTS)
+
+
 def read_model(directory: Path, name: str) -> bytes:
     """The model file's bytes, verified against the manifest."""
+    directory = resolve_model_directory(directory, name)
     entry = read_manifest(directory).models.get(name)
     if entry is None or not (directory / entry.file).is_file():
         raise ConfigurationError(f"The model `{name}` is missing from {directory}.")
