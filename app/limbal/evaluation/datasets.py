@@ -2,7 +2,7 @@
 
 DIRECTORY/images/NAME.ext   the images, at any depth
 DIRECTORY/labels/NAME.png   their masks, if any; also in `masks/`, or named NAME_mask.png
-DIRECTORY/index.csv         optional: `file`, and any of `kind`, `eye`, `box` and the CIRCLE_COLUMNS
+DIRECTORY/index.csv         optional: `file`, and any of `kind`, `eye`, `box`, `blink` and the CIRCLE_COLUMNS
 """
 
 import csv
@@ -27,6 +27,7 @@ MASK_NAME_SUFFIX = re.compile(r"[-_. ]mask$")
 CIRCLE_COLUMNS = ("pupil", "limbus", "left_iris", "right_iris")
 DELIMITERS = ",;\t"
 MAX_CLASS = 3
+BLINK_VALUES = {"": False, "0": False, "false": False, "1": True, "true": True}
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,14 @@ class LabelledImage:
     box: tuple[float, ...] | None
     left_iris: Circle | None = None
     right_iris: Circle | None = None
+    is_blink: bool = False
 
     @property
     def has_label(self) -> bool:
         return any((self.kind, self.eye, self.limbus, self.box, self.left_iris, self.right_iris))
 
     def read_mask(self, shape: tuple[int, ...]) -> np.ndarray:
-        """(H, W) uint8: the class of each pixel for the kind `classes`, otherwise 1 on the iris and 0 elsewhere."""
+        """(H, W) uint8: the class of each pixel for the kind `classes`, otherwise 1 on the region, else 0."""
         assert self.mask_path is not None
         try:
             with Image.open(self.mask_path) as file:
@@ -221,4 +223,7 @@ def _build_entry(path: Path, mask_path: Path | None, row: dict[str, str], defaul
     if any(circle and circle.r <= 0 for circle in circles.values()):
         raise ValueError("a circle is `x y r`, with a positive radius")
     eye = " ".join(_normalize_name(row.get("eye", "")).split()) or None
-    return LabelledImage(path, kind, mask_path, eye, box=_parse_numbers(row, "box", 4), **circles)
+    if (blink := row.get("blink", "").lower()) not in BLINK_VALUES:
+        raise ValueError(f"`blink` is {blink!r}; expected 0 or 1")
+    box = _parse_numbers(row, "box", 4)
+    return LabelledImage(path, kind, mask_path, eye, box=box, is_blink=BLINK_VALUES[blink], **circles)

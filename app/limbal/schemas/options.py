@@ -25,7 +25,7 @@ WEIGHT_SETS: tuple[WeightSet, ...] = get_args(WeightSet)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 DEFAULT_PROFILE: Profile = "recognition"
 DEFAULT_WEIGHTS: WeightSet = "research"
-LABEL_KINDS = ("ring", "usable", "classes", "none")
+LABEL_KINDS = ("ring", "usable", "classes", "pupil", "none")
 FORMATS = (
     *("PNG", "JPEG", "BMP", "TIFF", "JPEG 2000", "WebP", "PGM/PPM", "HEIC", "AVIF"),
     *("ISO/IEC 19794-6", "ISO/IEC 39794-6", "ANSI/NIST-ITL Type-17"),
