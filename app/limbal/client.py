@@ -4,7 +4,6 @@ import asyncio
 import io
 import os
 import random
-import re
 import threading
 import time
 from collections import deque
@@ -17,7 +16,7 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from limbal.errors import InvalidParameter, LimbalError, TooLarge, Unreachable, UnreadableImage, build_error
-from limbal.formats.sources import Source, Sources, list_sources, read_source
+from limbal.formats.sources import Source, Sources, iterate_parts, list_sources, read_source
 from limbal.schemas.comparison import Comparison
 from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.options import Method
@@ -82,37 +81,32 @@ class Client:
             session.close()
 
     def info(self) -> Info:
-        return _parse_response(Info, self._send_request("GET", "info"))
+        return parse_response(Info, self._send_request("GET", "info"))
 
     def segment(self, image: Source, method: Method = "fast", **options: Any) -> Result:
         """The iris of `eye`, or else the most confident one."""
         parameters = parse_parameters(SegmentParameters, {"method": method, **options})
-        return _parse_response(Result, self._post_image("segment", parameters, image))
+        return parse_response(Result, self.post_image("segment", parameters, image))
 
     def irises(self, image: Source, method: Method = "fast", **options: Any) -> list[Result]:
         """Every iris, ordered by `limbus.x`."""
         parameters = parse_parameters(IrisesParameters, {"method": method, **options})
-        return _parse_response(Irises, self._post_image("irises", parameters, image)).irises
+        return parse_response(Irises, self.post_image("irises", parameters, image)).irises
 
     def overlay(self, image: Source, method: Method = "fast", **options: Any) -> bytes:
         """A PNG of the image with the iris of `eye`, or else every iris, drawn on it."""
         parameters = parse_parameters(EyeParameters, {"method": method, **options})
-        return self._post_image("overlay", parameters, image).content
+        return self.post_image("overlay", parameters, image).content
 
     def iso_record(self, image: Source, type: Literal[3, 7] | None = None, **options: Any) -> RecordBytes:
         """A record of the iris of `eye`, or else of each eye that the image shows."""
-        response = self._post_image("iso", parse_parameters(IsoParameters, {"type": type, **options}), image)
-        extension = re.search(r'(\.\w+)"$', response.headers.get("Content-Disposition", ""))
-        acceptable, score = (response.headers.get(f"Limbal-Quality-{name}", "") for name in ("Acceptable", "Score"))
-        if not (extension and acceptable and score.isdecimal()):
-            raise Unreachable(FOREIGN_RESPONSE_MESSAGE)
-        return RecordBytes.from_content(response.content, extension[1], acceptable == "true", int(score))
+        return parse_record(self.post_image("iso", parse_parameters(IsoParameters, {"type": type, **options}), image))
 
     def compare(self, reference: Source, probe: Source, method: Method = "fast", **options: Any) -> Comparison:
         """Whether two images show the same iris."""
         parameters = parse_parameters(CompareParameters, {"method": method, **options})
         parts = [("reference", reference), ("probe", probe)]
-        return _parse_response(Comparison, self._post_parts("compare", parameters, parts))
+        return parse_response(Comparison, self.post_parts("compare", parameters, parts))
 
     def enroll(
         self,
@@ -124,9 +118,8 @@ class Client:
     ) -> EnrollmentDocument:
         """The best frame of each eye, with its record. Frames are numbered through `left`, `right`, then `images`."""
         parameters = parse_parameters(EnrollParameters, options)
-        groups = {"left": left, "right": right, "image": images}
-        parts = ((name, source) for name, sources in groups.items() for source in list_sources(sources))
-        return _parse_response(EnrollmentDocument, self._post_parts("enroll", parameters, parts))
+        parts = iterate_parts(left=left, right=right, image=images)
+        return parse_response(EnrollmentDocument, self.post_parts("enroll", parameters, parts))
 
     def segment_many(
         self, images: Iterable[Source], method: Method = "fast", *, concurrency: int = 8, **options: Any
@@ -153,13 +146,15 @@ class Client:
         """`segment_many`, without blocking the event loop."""
         return await asyncio.to_thread(list, self.segment_many(images, method, **options))
 
-    def _post_image(self, route: str, parameters: ImageParameters, image: Source) -> httpx.Response:
+    def post_image(self, route: str, parameters: ImageParameters, image: Source) -> httpx.Response:
+        """The successful response of `/v1/<route>` to one file, unparsed."""
         content = _encode_upload(image, parameters.bit_depth)
         return self._send_request("POST", route, params=_build_query(parameters), content=content)
 
-    def _post_parts(
+    def post_parts(
         self, route: str, parameters: ImageParameters, parts: Iterable[tuple[str, Source]]
     ) -> httpx.Response:
+        """The successful response of `/v1/<route>` to a form, unparsed."""
         files = [(name, (name, _encode_upload(source, parameters.bit_depth))) for name, source in parts]
         if not files:
             raise InvalidParameter("At least one image is required.")
@@ -246,10 +241,17 @@ def _encode_array(array: np.ndarray, bit_depth: int | None) -> bytes:
 _get_type_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def _parse_response[T](document_type: type[T], response: httpx.Response) -> T:
+def parse_response[T](document_type: type[T], response: httpx.Response) -> T:
     try:
         return _get_type_adapter(document_type).validate_json(response.content)
     except ValidationError:
+        raise Unreachable(FOREIGN_RESPONSE_MESSAGE) from None
+
+
+def parse_record(response: httpx.Response) -> RecordBytes:
+    try:
+        return RecordBytes.from_response(response.content, response.headers)
+    except ValueError:
         raise Unreachable(FOREIGN_RESPONSE_MESSAGE) from None
 
 

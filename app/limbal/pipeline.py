@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from limbal import __version__
 from limbal.detection.eye_pairs import assign_eye_positions
-from limbal.detection.selection import select_irises, select_single_capture
+from limbal.detection.selection import EyeLabel, select_irises, select_single_capture
 from limbal.formats.capture import CROP_WIDTH, CROPPED, MASKED, Capture
 from limbal.formats.containers import decode_capture
+from limbal.formats.images.decoding import DecodedImage
 from limbal.geometry import Box, Circle
 from limbal.imaging.source import SourceImage
 from limbal.inference.manifest import read_model, read_weights_name
@@ -29,7 +30,18 @@ from limbal.schemas.quality import QualityLimits
 class LoadedMethod(NamedTuple):
     segment_irises: SegmentIrises
     model_version: str
-    model_hashes: dict[str, str]
+
+
+class LocatedIrises(NamedTuple):
+    """The selected irises of one capture and their labels, ordered by `limbus.x`, before any quality assessment."""
+
+    irises: list[IrisInstance]
+    labels: list[EyeLabel]
+    found_count: int
+    mirrored: bool
+    source: SourceImage
+    decoded: DecodedImage
+    timings_ms: dict[str, float]
 
 
 @dataclass(eq=False)
@@ -50,11 +62,6 @@ class Pipeline:
     def weights_name(self) -> str:
         return read_weights_name(self.models_directory)
 
-    @property
-    def model_hashes(self) -> dict[str, str]:
-        """The SHA-256 of each model that is loaded."""
-        return dict(sorted(item for method in self._methods.values() for item in method.model_hashes.items()))
-
     def load_method(self, method: Method, model_files: Mapping[str, bytes] | None = None) -> LoadedMethod:
         """`model_files` holds models that were already read and verified, by name."""
         if method not in self._methods:
@@ -64,7 +71,6 @@ class Pipeline:
             self._methods[method] = LoadedMethod(
                 import_module(f"limbal.methods.{method}").build_method(*map(ModelSession, models.values())),
                 f"{__version__}+{self.weights_name}.{digest[:12]}" if models else __version__,
-                {name: hashlib.sha256(model).hexdigest() for name, model in models.items()},
             )
         return self._methods[method]
 
@@ -83,46 +89,59 @@ class Pipeline:
     def segment_capture(
         self, capture: Capture, parameters: ImageParameters, eye: Eye | None = None, max_count: int | None = None
     ) -> list[Segmentation]:
-        """The iris of `eye`, or else the `max_count` most confident irises, ordered by `limbus.x`."""
-        method = self.load_method(parameters.method)
-        start_time = time.perf_counter()
-        decoded = decode_capture(capture, self.max_pixels, parameters.bit_depth)
-        decode_time = time.perf_counter()
-        source = SourceImage(decoded.pixels, _compute_expected_limbus(capture, decoded.pixels.shape))
-        irises = method.segment_irises(source)
-        mirrored = capture.mirrored if parameters.mirrored is None else parameters.mirrored
-        selected = select_irises(irises, assign_eye_positions(irises, source, mirrored), capture.eye, eye)
-        segment_time = time.perf_counter()
-        profile = parameters.profile or self.quality_profile
+        """`locate_irises`, with the quality verdict of each."""
+        located = self.locate_irises(capture, parameters, eye, max_count)
+        source, profile = located.source, parameters.profile or self.quality_profile
         results = []
-        for iris, label in sorted(selected[:max_count], key=lambda entry: entry[0].limbus.x):
-            quality_start_time = time.perf_counter()
-            _clear_padding(iris, source.content_box)
+        for iris, label in zip(located.irises, located.labels, strict=True):
+            start_time = time.perf_counter()
             quality = assess_quality(source, iris, profile, self.quality_limits, is_masked=capture.image_type == MASKED)
-            seconds = {
-                "decode": decode_time - start_time,
-                "segment": segment_time - decode_time,
-                "quality": time.perf_counter() - quality_start_time,
-            }
             results.append(
                 Segmentation(
                     iris=iris,
                     method=parameters.method,
-                    model_version=method.model_version,
+                    model_version=self.load_method(parameters.method).model_version,
                     eye=label.eye,
                     eye_source=label.source,
                     roll_degrees=label.roll_degrees,
-                    mirrored=mirrored,
-                    other_irises=len(irises) - 1,
+                    mirrored=located.mirrored,
+                    other_irises=located.found_count - 1,
                     quality=quality,
                     capture=capture,
                     source=source,
-                    bit_depth=decoded.bit_depth,
-                    is_lossy=decoded.is_lossy,
-                    timings_ms={stage: round(1000 * duration, 3) for stage, duration in seconds.items()},
+                    bit_depth=located.decoded.bit_depth,
+                    is_lossy=located.decoded.is_lossy,
+                    timings_ms=located.timings_ms | {"quality": _measure_milliseconds(start_time)},
                 )
             )
         return results
+
+    def locate_irises(
+        self, capture: Capture, parameters: ImageParameters, eye: Eye | None = None, max_count: int | None = None
+    ) -> LocatedIrises:
+        """The iris of `eye`, or else the `max_count` most confident irises."""
+        method = self.load_method(parameters.method)
+        start_time = time.perf_counter()
+        source, decoded = self.decode_source(capture, parameters)
+        timings_ms = {"decode": _measure_milliseconds(start_time)}
+        start_time = time.perf_counter()
+        found = method.segment_irises(source)
+        mirrored = capture.mirrored if parameters.mirrored is None else parameters.mirrored
+        selected = select_irises(found, assign_eye_positions(found, source, mirrored), capture.eye, eye)
+        selected = sorted(selected[:max_count], key=lambda entry: entry[0].limbus.x)
+        irises, labels = [iris for iris, _ in selected], [label for _, label in selected]
+        for iris in irises:
+            _clear_padding(iris, source.content_box)
+        timings_ms["segment"] = _measure_milliseconds(start_time)
+        return LocatedIrises(irises, labels, len(found), mirrored, source, decoded, timings_ms)
+
+    def decode_source(self, capture: Capture, parameters: ImageParameters) -> tuple[SourceImage, DecodedImage]:
+        decoded = decode_capture(capture, self.max_pixels, parameters.bit_depth)
+        return SourceImage(decoded.pixels, _compute_expected_limbus(capture, decoded.pixels.shape)), decoded
+
+
+def _measure_milliseconds(start_time: float) -> float:
+    return round(1000 * (time.perf_counter() - start_time), 3)
 
 
 def _compute_expected_limbus(capture: Capture, shape: tuple[int, ...]) -> Circle | None:

@@ -6,20 +6,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, cast
 
-from limbal.enrollment.steps import Enrollment, enroll_parts
-from limbal.errors import ConfigurationError
-from limbal.formats.capture import Capture
-from limbal.formats.containers import read_captures
-from limbal.formats.sources import Source, Sources, list_sources, read_source
+from limbal.enrollment.values import Enrollment
+from limbal.errors import ConfigurationError, LimbalError
+from limbal.formats.sources import Source, Sources, iterate_parts, read_source
 from limbal.inference.manifest import resolve_models_directory
-from limbal.operations.compare import segment_pair
+from limbal.operations.base import Context, Operation
+from limbal.operations.compare import CompareIrises
+from limbal.operations.enroll import Enroll
+from limbal.operations.local import run_locally
+from limbal.operations.record import BuildRecord
+from limbal.operations.segment import SegmentIris, SegmentIrises
 from limbal.pipeline import Pipeline
-from limbal.recognition.matching import compare_irises
-from limbal.records.building import build_record
-from limbal.records.parameters import resolve_record_parameters
 from limbal.results import Segmentation
 from limbal.schemas.comparison import Comparison
-from limbal.schemas.enrollment import PartName
 from limbal.schemas.options import (
     DEFAULT_PROFILE,
     DEFAULT_WEIGHTS,
@@ -82,45 +81,38 @@ class Segmenter:
         Raises `NoIris` if that eye shows no iris, and an `InputError` if the image cannot be read.
         """
         parameters = parse_parameters(EyeParameters, {"method": method, "eye": eye, **options})
-        return self.pipeline.segment_single(_read_captures(image), parameters, parameters.eye)
+        return self.run_operation(SegmentIris(parameters), [("image", image)])
 
     def irises(self, image: Source, method: Method = "fast", **options: Any) -> list[Segmentation]:
         """Every iris, ordered by `limbus.x`. `options` and errors are those of `segment`."""
         parameters = parse_parameters(ImageParameters, {"method": method, **options})
-        return self.pipeline.segment_file(_read_captures(image), parameters)
+        return self.run_operation(SegmentIrises(parameters), [("image", image)])
 
     def iso_record(self, image: Source, type: int | None = None, **options: Any) -> RecordBytes:
         """A record of the iris of `eye`, or else of every eye shown. `options` are those of `IsoParameters`.
 
         Raises what `segment` does, and `QualityTooLow` if the capture fails a `mosip-*` profile.
         """
-        requested = parse_parameters(IsoParameters, {"type": type, **options})
-        parameters = resolve_record_parameters(requested, self.pipeline.quality_profile)
-        record = build_record(self.pipeline.segment_file(_read_captures(image), parameters, parameters.eye), parameters)
-        return RecordBytes.from_content(record.content, record.file_extension, record.acceptable, record.score)
+        parameters = parse_parameters(IsoParameters, {"type": type, **options})
+        return self.run_operation(BuildRecord(parameters), [("image", image)]).record
 
     def compare(self, reference: Source, probe: Source, method: Method = "fast", **options: Any) -> Comparison:
         """Whether two images show the same iris. `options` and errors are those of `segment`; two eyes need `eye`."""
         parameters = parse_parameters(CompareParameters, {"method": method, **options})
-        file_captures = [_read_captures(reference), _read_captures(probe)]
-        return compare_irises(*segment_pair(self.pipeline, file_captures, parameters, parameters.eye))
+        return self.run_operation(CompareIrises(parameters), [("reference", reference), ("probe", probe)]).comparison
 
     def enroll(self, *, left: Sources = (), right: Sources = (), images: Sources = (), **options: Any) -> Enrollment:
         """The best frame and a record of each eye. `options` are those of `EnrollParameters`.
 
         Each argument is an image or a list of them; `images` holds two-eye frames. Frames are numbered in this order.
         """
-        parts: dict[PartName, Sources] = {"left": left, "right": right, "image": images}
-        return enroll_parts(
-            self.pipeline,
-            ((name, read_source(image)) for name, sources in parts.items() for image in list_sources(sources)),
-            parse_parameters(EnrollParameters, options),
-        )
+        operation = Enroll(parse_parameters(EnrollParameters, options))
+        return self.run_operation(operation, iterate_parts(left=left, right=right, image=images))
 
-
-def _read_captures(image: Source) -> list[Capture]:
-    content = read_source(image)
-    return read_captures(content) if isinstance(content, bytes) else [Capture(content)]
+    def run_operation[R](self, operation: Operation[Any, R], sources: Iterable[tuple[str, Source]]) -> R:
+        """The value of `operation` on the named images."""
+        parts = [(name, read_source(source)) for name, source in sources]
+        return run_locally(Context(self.pipeline, LimbalError), operation, parts).get_value()
 
 
 @cache

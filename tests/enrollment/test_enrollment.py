@@ -1,4 +1,5 @@
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -10,9 +11,11 @@ from PIL import Image
 import limbal
 from benchmarks.degradations import add_noise, blur_iris, rotate_image
 from benchmarks.images import encode_image
-from limbal.enrollment.steps import analyze_part, build_enrollment_document, select_frames
-from limbal.errors import InvalidParameter
+from limbal.errors import InvalidParameter, LimbalError
 from limbal.formats.containers import read_captures
+from limbal.operations.base import Context
+from limbal.operations.enroll import AnalyzeFrame, Enroll
+from limbal.operations.local import run_locally
 from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.parameters import EnrollParameters
 from limbal.schemas.quality import QualityLimits
@@ -122,8 +125,8 @@ def test_each_tiff_page_is_a_frame():
     enrollment = limbal.enroll(left=io.BytesIO(pages), right=(frame for frame in [RIGHT]))
     assert (get_problems(enrollment), enrollment.left.index, enrollment.right.index) == ([], 2, 3)
     assert np.array_equal(enrollment.left.result.pixels, LEFT)
-    shard = analyze_part(limbal.Segmenter().pipeline, pages, "left", EnrollParameters(), frames=slice(0, None, 2))
-    assert (len(shard), shard[1].irises[0].position.capture_index) == (2, 2)
+    assert np.array_equal(enrollment.left.result.mask, limbal.segment(LEFT).mask)
+    assert enrollment.left.result.stages
 
 
 def test_a_generator_may_reuse_its_buffer():
@@ -152,10 +155,11 @@ def test_a_malformed_request_is_rejected(arguments):
 
 
 def test_the_document_round_trips_and_omits_what_is_absent():
-    enrollment = limbal.enroll(left=[LEFT, CLOSED], right=blur(RIGHT))
-    document = build_enrollment_document(enrollment)
-    assert EnrollmentDocument.model_validate_json(document.model_dump_json()).left.record == enrollment.left.record
-    values = document.model_dump(mode="json")
+    operation = Enroll(EnrollParameters(), renders=True)
+    parts = [("left", LEFT), ("left", CLOSED), ("right", blur(RIGHT))]
+    body = b"".join(run_locally(Context(limbal.Segmenter().pipeline, LimbalError), operation, parts).get_body())
+    assert read_captures(EnrollmentDocument.model_validate_json(body).left.record)[0].eye == "left"
+    values = json.loads(body)
     assert "record" not in values["right"]
     assert [sorted(frame) for frame in values["frames"][:2]] == [
         ["acceptable", "eye", "index", "score"],
@@ -164,8 +168,8 @@ def test_the_document_round_trips_and_omits_what_is_absent():
 
 
 def test_the_values_between_steps_unpickle_without_numpy():
-    pipeline, parameters = limbal.Segmenter().pipeline, EnrollParameters()
-    parts = [analyze_part(pipeline, grey, "left", parameters) for grey in (LEFT, CLOSED)]
+    job = AnalyzeFrame(EnrollParameters(), "left", keeps_stages=True)
+    analysis = limbal.Segmenter().run_operation(job, [("left", LEFT)])
     program = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('numpy' in sys.modules)"
-    content = pickle.dumps((parts, select_frames(parts, parameters)))
+    content = pickle.dumps(analysis)
     assert subprocess.run([sys.executable, "-c", program], input=content).returncode == 0

@@ -30,7 +30,10 @@ def test_the_overlay_tints_the_mask_and_leaves_the_rest(eye):
 
 def test_a_large_overlay_is_the_same_when_drawn_in_bands(eye):
     result = limbal.segment(cv2.resize(eye.image, None, fx=4, fy=4))
-    banded, whole = decode_image(encode_overlay_png([result])).pixels, draw_overlay(result.pixels, [result.iris])
+    banded, whole = (
+        decode_image(encode_overlay_png(result.pixels, [result.iris])).pixels,
+        draw_overlay(result.pixels, [result.iris]),
+    )
     differing = (banded != whole).any(2)
     # A smoothed line may differ by a few pixels where it crosses from one band to the next.
     assert differing.sum() < 2e-4 * differing.size
@@ -39,7 +42,8 @@ def test_a_large_overlay_is_the_same_when_drawn_in_bands(eye):
 
 def test_an_overlay_draws_every_iris(eye):
     results = limbal.irises(np.hstack([eye.image, eye.image[:, ::-1]]))
-    red, green, _ = decode_image(encode_overlay_png(results)).pixels.astype(int).transpose(2, 0, 1)
+    png = encode_overlay_png(results[0].pixels, [result.iris for result in results])
+    red, green, _ = decode_image(png).pixels.astype(int).transpose(2, 0, 1)
     assert [(green - red > 60)[result.mask].mean() > 0.95 for result in results] == [True, True]
 
 

@@ -1,29 +1,33 @@
-"""The loop of `irises` and `iso`: one job, and one line of JSON, for each input file."""
+"""The loop of `irises` and `iso`: one operation, and one line of JSON, for each input file."""
 
 from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import replace
+from typing import Any
 
 from limbal.commands.inputs import InputFile, read_input_file
 from limbal.commands.reporting import print_json, report_failure, track_progress
 from limbal.commands.runners import build_finished_future, collect_outcomes, open_runner
 from limbal.errors import InputError, LimbalError, NoIris
-from limbal.workers.messages import Job, Outcome
+from limbal.operations.base import Operation
+from limbal.operations.outcome import Outcome
 
 
 def run_batch(
-    arguments: Namespace, files: list[InputFile], job: Job, write_outcome: Callable[[InputFile, Outcome], None]
+    arguments: Namespace,
+    files: list[InputFile],
+    operation: Operation[Any, Any],
+    write_outcome: Callable[[InputFile, Outcome[Any]], None],
 ) -> int:
     """Call `write_outcome` for each success, in order, and print each failure. Returns the exit status."""
 
-    def submit_file(file: InputFile) -> tuple[InputFile, Future[Outcome]]:
+    def submit_file(file: InputFile) -> tuple[InputFile, Future[Outcome[Any]]]:
         try:
             content = read_input_file(file.path)
         except InputError as error:
             return file, build_finished_future(Outcome.from_error(error))
-        return file, runner.submit_job(replace(job, document_fields={"source": file.path}), content)
+        return file, runner.submit_operation(operation, [("image", content)])
 
     exit_status = 0
     with ExitStack() as resources:

@@ -1,26 +1,24 @@
 """`limbal compare`: whether two images show the same iris."""
 
+import json
 import sys
 from argparse import Namespace
 
-from pydantic import TypeAdapter
-
 from limbal.commands.inputs import read_required_file
 from limbal.commands.reporting import print_json
-from limbal.commands.runners import build_backend
+from limbal.commands.runners import run_single_operation
 from limbal.errors import NoIris
-from limbal.schemas.comparison import Comparison
+from limbal.operations.compare import PART_NAMES, CompareIrises
 
 EXIT_STATUS_BY_MATCH = {True: 0, False: 1, None: 3}
 
 
 def run_command(arguments: Namespace) -> int:
-    reference, probe = read_required_file(arguments.reference), read_required_file(arguments.probe)
-    backend = build_backend(arguments.url, arguments.parameters.method)
+    parts = [(name, read_required_file(getattr(arguments, name))) for name in PART_NAMES]
     try:
-        comparison = backend.compare(reference, probe, **dict(arguments.parameters))
+        document = run_single_operation(arguments, CompareIrises(arguments.parameters, renders=True), parts)
     except NoIris as error:
         print(f"limbal: {error}", file=sys.stderr)
         return EXIT_STATUS_BY_MATCH[None]
-    print_json(TypeAdapter(Comparison).dump_json(comparison))
-    return EXIT_STATUS_BY_MATCH[comparison.match]
+    print_json(document)
+    return EXIT_STATUS_BY_MATCH[json.loads(document)["match"]]

@@ -1,30 +1,33 @@
 """`limbal enroll`: a burst of frames to the best frame and the record of each eye."""
 
-import json
 import sys
 from argparse import Namespace
 from pathlib import Path
 
 from limbal.commands.inputs import find_input_files, read_required_file, require_input_files
 from limbal.commands.output_files import OutputFiles, get_record_extension
-from limbal.commands.reporting import print_json, report_failure
-from limbal.commands.runners import build_backend
+from limbal.commands.reporting import encode_json, print_json, report_failure
+from limbal.commands.runners import run_single_operation
 from limbal.formats.images.headers import count_pages
+from limbal.operations.enroll import Enroll
 from limbal.records.record import FILE_EXTENSIONS
 from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.options import EYES
 
-GROUP_NAMES = ("left", "right", "images")  # in the order in which their frames are numbered
+# By argument name, in the order in which their frames are numbered.
+PART_NAMES = {"left": "left", "right": "right", "images": "image"}
 DOCUMENT_NAME = "enrollment.json"
 
 
 def run_command(arguments: Namespace) -> int:
-    files = {name: find_input_files(getattr(arguments, name), arguments.out) for name in GROUP_NAMES}
+    files = {name: find_input_files(getattr(arguments, name), arguments.out) for name in PART_NAMES}
     all_files = require_input_files([file for group in files.values() for file in group])
     contents = {file.path: read_required_file(file.path) for file in all_files}
-    document = _enroll_frames(arguments, {name: [contents[file.path] for file in files[name]] for name in GROUP_NAMES})
+    parts = [(part_name, contents[file.path]) for name, part_name in PART_NAMES.items() for file in files[name]]
+    body = run_single_operation(arguments, Enroll(arguments.parameters, renders=True), parts)
+    document = EnrollmentDocument.model_validate_json(body)
     sources = [file.path for file in all_files for _ in range(count_pages(contents[file.path]))]
-    encoded = json.dumps({"sources": sources} | document.model_dump(mode="json"), separators=(",", ":")).encode()
+    encoded = encode_json({"sources": sources} | document.model_dump(mode="json"))
     if arguments.out:
         _write_outputs(arguments, document, encoded)
     print_json(encoded)
@@ -34,16 +37,6 @@ def run_command(arguments: Namespace) -> int:
     for problem in document.problems:
         print(f"{problem.eye}: {problem.code}: {problem.detail}", file=sys.stderr)
     return 0 if document.accepted else 1
-
-
-def _enroll_frames(arguments: Namespace, groups: dict[str, list[bytes]]) -> EnrollmentDocument:
-    options = dict(arguments.parameters)
-    enrollment = build_backend(arguments.url, arguments.parameters.method).enroll(**groups, **options)
-    if isinstance(enrollment, EnrollmentDocument):
-        return enrollment
-    from limbal.enrollment.steps import build_enrollment_document
-
-    return build_enrollment_document(enrollment, arguments.parameters.include)
 
 
 def _write_outputs(arguments: Namespace, document: EnrollmentDocument, encoded_document: bytes) -> None:

@@ -1,14 +1,18 @@
 """`limbal irises`: every iris of each image as a line of JSON, and their masks on request."""
 
+import base64
+import json
 from argparse import Namespace
+from typing import Any
 
 from limbal.commands.batch import run_batch
 from limbal.commands.inputs import InputFile, find_input_files, require_input_files
 from limbal.commands.output_files import OutputFiles
-from limbal.commands.reporting import print_json
+from limbal.commands.reporting import encode_json, print_json
 from limbal.errors import InvalidParameter
+from limbal.operations.outcome import Outcome
+from limbal.operations.segment import SegmentIrises
 from limbal.schemas.options import MAX_IRIS_COUNT
-from limbal.workers.messages import ArtifactName, Job, Outcome
 
 # By artifact name. They differ from the suffixes of `limbal segment`, so that both commands can use one directory.
 SUFFIXES = {"json": ".irises.json", "overlay": ".irises.overlay.png"} | {
@@ -24,14 +28,19 @@ def run_command(arguments: Namespace) -> int:
         for file in find_input_files(arguments.paths, arguments.out)
         if not file.path.endswith(tuple(SUFFIXES.values()))
     ]
-    artifacts: tuple[ArtifactName, ...] = ("json", "mask") if arguments.out else ("json",)
-    job = Job("irises", arguments.parameters, (*artifacts, "overlay") if arguments.overlay else artifacts)
+    operation = SegmentIrises(arguments.parameters, appends_overlay=arguments.overlay, renders=True)
     outputs = OutputFiles(arguments.overwrite)
 
-    def write_outcome(file: InputFile, outcome: Outcome) -> None:
+    def write_outcome(file: InputFile, outcome: Outcome[Any]) -> None:
+        document = {"source": file.path} | json.loads(bytes(outcome.body[0]))
+        artifacts = {"json": encode_json(document)}
         if arguments.out:
+            for index, result in enumerate(document["irises"]):
+                artifacts[f"mask.{index}"] = base64.b64decode(result["mask_png"])
+            if arguments.overlay:
+                artifacts["overlay"] = bytes(outcome.body[1])
             paths = {name: arguments.out / (file.name + suffix) for name, suffix in SUFFIXES.items()}
-            outputs.write_group({paths[name]: content for name, content in outcome.artifacts.items()}, paths.values())
-        print_json(outcome.artifacts["json"])
+            outputs.write_group({paths[name]: content for name, content in artifacts.items()}, paths.values())
+        print_json(artifacts["json"])
 
-    return run_batch(arguments, require_input_files(files), job, write_outcome)
+    return run_batch(arguments, require_input_files(files), operation, write_outcome)

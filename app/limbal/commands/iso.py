@@ -3,17 +3,20 @@
 import os
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from limbal.commands.batch import run_batch
 from limbal.commands.inputs import InputFile, find_input_files, require_input_files
 from limbal.commands.output_files import OutputFiles, get_record_extension
 from limbal.commands.reporting import print_json, report_failure
 from limbal.errors import InvalidParameter
+from limbal.operations.outcome import Outcome
+from limbal.operations.record import BuildRecord
 from limbal.records.parameters import resolve_record_parameters
 from limbal.records.record import FILE_EXTENSIONS
 from limbal.schemas.options import IMAGE_SUFFIXES
+from limbal.schemas.records import RecordBytes
 from limbal.settings import load_settings
-from limbal.workers.messages import Job, Outcome
 
 ALTERNATIVE_EXTENSIONS = {".iir": (".iso",), ".an2": (".eft", ".nist")}
 
@@ -31,16 +34,15 @@ def run_command(arguments: Namespace) -> int:
         raise InvalidParameter(f"--out ends in {out.suffix}, but the extension of this standard is {extension}.")
     outputs = OutputFiles(arguments.overwrite)
 
-    def write_outcome(file: InputFile, outcome: Outcome) -> None:
-        assert outcome.record is not None
-        _, acceptable, score = outcome.record
+    def write_outcome(file: InputFile, outcome: Outcome[Any]) -> None:
+        record = RecordBytes.from_response(b"".join(outcome.body), outcome.headers)
         path = out if is_file_name else out / (file.name + extension)
-        outputs.write_group({path: outcome.artifacts["record"]})
-        print_json({"source": file.path, "record": str(path), "acceptable": acceptable, "score": score})
-        if not acceptable:
+        outputs.write_group({path: record})
+        print_json({"source": file.path, "record": str(path), "acceptable": record.acceptable, "score": record.score})
+        if not record.acceptable:
             report_failure(file.path, "The record was written, but the capture's quality is not acceptable.")
 
-    return run_batch(arguments, files, Job("iso", arguments.parameters, ("record",)), write_outcome)
+    return run_batch(arguments, files, BuildRecord(arguments.parameters, renders=True), write_outcome)
 
 
 def _exclude_earlier_records(files: list[InputFile], out: Path) -> list[InputFile]:

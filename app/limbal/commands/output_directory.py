@@ -6,17 +6,17 @@ import json
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from limbal.commands.inputs import InputFile
-from limbal.commands.summary import Summary, summarize_document
+from limbal.commands.reporting import encode_json
+from limbal.commands.summary import Summary, format_result_cells
 from limbal.errors import InvalidParameter
 from limbal.formats.files import write_atomically
-from limbal.workers.messages import IrisSummary, Outcome
 
 FORMAT_VERSION = 1
 SUFFIXES = {"json": ".json", "mask": ".mask.png", "overlay": ".overlay.png"}  # by artifact name
@@ -85,22 +85,20 @@ class OutputDirectory:
         self._claimed_stems.add(paths.stem.casefold())
         return paths
 
-    def write_outcome(self, paths: OutputPaths, outcome: Outcome) -> None:
+    def write_result(self, paths: OutputPaths, document: Document, images: Mapping[str, bytes]) -> None:
         """The JSON is written first, because it is what marks the images as this command's."""
         if paths.document:
             for name in IMAGE_ARTIFACTS:
                 Path(paths.stem + SUFFIXES[name]).unlink(missing_ok=True)
         elif not os.path.isdir(directory := os.path.dirname(paths.stem)):
             os.makedirs(directory)
-        for name, suffix in SUFFIXES.items():
-            if name in outcome.artifacts:
-                write_atomically(paths.stem + suffix, bytes(outcome.artifacts[name]))
-        self.add_summary_row(paths, outcome.irises[0])
+        for name, content in {"json": encode_json(document), **images}.items():
+            write_atomically(paths.stem + SUFFIXES[name], content)
+        self.add_summary_row(OutputPaths(paths.source, paths.stem, document))
 
-    def add_summary_row(self, paths: OutputPaths, iris: IrisSummary | None = None) -> None:
-        """`iris` defaults to the one in `paths.document`."""
+    def add_summary_row(self, paths: OutputPaths) -> None:
         mask_path = paths.stem.removeprefix(self._root) + SUFFIXES["mask"]
-        self.summary.add_result(paths.source, mask_path, iris or summarize_document(paths.document or {}))
+        self.summary.add_result(paths.source, mask_path, paths.document or {})
 
     def write_summary(self) -> None:
         for old_directory, new_directory in self._moved_directories:
@@ -144,7 +142,7 @@ class OutputDirectory:
         assert orphan.document is not None
         document = orphan.document | {"source": orphan.document["source"] | {"path": source}}
         os.makedirs(os.path.dirname(stem), exist_ok=True)
-        write_atomically(stem + SUFFIXES["json"], json.dumps(document, separators=(",", ":")).encode())
+        write_atomically(stem + SUFFIXES["json"], encode_json(document))
         if stem != orphan.stem:
             for name in IMAGE_ARTIFACTS:
                 with suppress(FileNotFoundError):
@@ -176,7 +174,7 @@ def _read_document(stem: str) -> Document | None:
         return None
     try:
         document = json.loads(Path(path).read_bytes())
-        summarize_document(document)
+        format_result_cells(document)
         return document if document["source"].keys() >= {"format_version", "path", "fingerprint"} else None
     except OSError, ValueError, KeyError, TypeError, AttributeError:
         return None

@@ -15,9 +15,14 @@ def track_progress[T](items: Sequence[T]) -> Iterable[T]:
     return tqdm(items, unit="image", leave=False)
 
 
+def encode_json(document: Mapping[str, object]) -> bytes:
+    """Unlike pydantic, `json` can write a file name that is not valid Unicode."""
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
 def print_json(document: Mapping[str, object] | Buffer) -> None:
     """Print one line. `document` may be encoded already."""
-    line = json.dumps(document, separators=(",", ":")).encode() if isinstance(document, Mapping) else bytes(document)
+    line = encode_json(document) if isinstance(document, Mapping) else bytes(document)
     sys.stdout.buffer.write(line + b"\n")
     sys.stdout.buffer.flush()
 

@@ -1,4 +1,4 @@
-"""Runs jobs in this process, in a pool of workers or on a service. Each imports only what it needs, when first used."""
+"""Runs operations in this process, in a pool of workers or on a service. Each runner imports only what it needs."""
 
 import os
 from argparse import Namespace
@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from limbal import __version__
 from limbal.commands.inputs import InputFile
 from limbal.inference.manifest import read_model_hashes
-from limbal.schemas.options import Method
+from limbal.operations.base import Context, Operation, Part
+from limbal.operations.local import run_locally
+from limbal.operations.outcome import Outcome
 from limbal.settings import Settings, load_settings
-from limbal.workers.messages import Job, Outcome
 
 if TYPE_CHECKING:
     from limbal.client import Client
-    from limbal.segmenter import Segmenter
 
 # Up to both limits, the jobs take less time than workers take to start.
 MAX_IN_PROCESS_FILE_COUNT = 32
@@ -30,10 +30,10 @@ REORDER_FACTOR = 8
 class Runner(Protocol):
     concurrency: int
 
-    def submit_job(self, job: Job, content: bytes) -> Future[Outcome]: ...
+    def submit_operation(self, operation: Operation[Any, Any], parts: Sequence[Part]) -> Future[Outcome[Any]]: ...
 
     def describe_configuration(self) -> object:
-        """A value whose `repr` changes whenever the same job on the same file might give another result."""
+        """A value whose `repr` changes whenever the same operation on the same file might give another result."""
 
 
 class InProcessRunner:
@@ -43,23 +43,19 @@ class InProcessRunner:
         self._settings = settings
 
     @cached_property
-    def segmenter(self) -> Segmenter:
-        for name in (
-            "OPENBLAS_NUM_THREADS",
-            "OPENCV_FOR_THREADS_NUM",
-        ):  # thread pools cost more to start than they save
+    def _context(self) -> Context:
+        # Thread pools cost more to start than they save.
+        for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
             os.environ.setdefault(name, "1")
-        from limbal.workers.jobs import build_segmenter
+        from limbal.workers.jobs import build_context
 
-        segmenter = build_segmenter(self._settings)
-        segmenter.load(self._settings.methods)
-        return segmenter
+        context = build_context(self._settings)
+        for method in self._settings.methods:
+            context.pipeline.load_method(method)
+        return context
 
-    def submit_job(self, job: Job, content: bytes) -> Future[Outcome]:
-        segmenter = self.segmenter
-        from limbal.workers.jobs import run_job
-
-        return build_finished_future(run_job(segmenter, job, [content]))
+    def submit_operation(self, operation: Operation[Any, Any], parts: Sequence[Part]) -> Future[Outcome[Any]]:
+        return build_finished_future(run_locally(self._context, operation, parts))
 
     def describe_configuration(self) -> object:
         return _describe_settings(self._settings)
@@ -71,15 +67,16 @@ class PoolRunner:
         self.concurrency = 2 * settings.workers  # a worker's next job is ready while the last one's files are written
 
     @cached_property
-    def submit_job(self) -> Callable[[Job, bytes], Future[Outcome]]:
+    def submit_operation(self) -> Callable[[Operation[Any, Any], Sequence[Part]], Future[Outcome[Any]]]:
         """The pool starts with the first job, on an event loop in another thread."""
         from anyio.from_thread import start_blocking_portal
 
+        from limbal.workers.executor import PoolExecutor
         from limbal.workers.pool import WorkerPool
 
         portal = self._resources.enter_context(start_blocking_portal(backend_options={"use_uvloop": True}))
         pool = self._resources.enter_context(portal.wrap_async_context_manager(WorkerPool(self._settings)))
-        return lambda job, content: portal.start_task_soon(pool.run, job, content)
+        return lambda operation, parts: portal.start_task_soon(operation.execute, PoolExecutor(pool), parts)
 
     def describe_configuration(self) -> object:
         return _describe_settings(self._settings)
@@ -92,19 +89,20 @@ def _describe_settings(settings: Settings) -> object:
 
 def open_runner(arguments: Namespace, files: Sequence[InputFile], resources: ExitStack) -> Runner:
     """The runner that suits `--url`, `--workers` and the amount of work. Closing `resources` stops it."""
-    settings = load_settings(workers=arguments.workers, methods=[arguments.parameters.method])
+    settings = load_settings(workers=getattr(arguments, "workers", None), methods=[arguments.parameters.method])
     if arguments.url:
         from limbal.commands.service_runner import ServiceRunner
 
         return ServiceRunner(resources.enter_context(_build_client(arguments.url)), 2 * settings.workers, resources)
-    if len(files) == 1 or (len(files) <= MAX_IN_PROCESS_FILE_COUNT and _sum_sizes(files) <= MAX_IN_PROCESS_BYTES):
+    if len(files) <= 1 or (len(files) <= MAX_IN_PROCESS_FILE_COUNT and _sum_sizes(files) <= MAX_IN_PROCESS_BYTES):
         return InProcessRunner(settings)
     return PoolRunner(settings.model_copy(update={"workers": min(settings.workers, len(files))}), resources)
 
 
-def build_backend(url: str | None, method: Method) -> Client | Segmenter:
-    """For a command that makes one call: the client and the library have the same methods."""
-    return _build_client(url) if url else InProcessRunner(load_settings(methods=[method])).segmenter
+def run_single_operation(arguments: Namespace, operation: Operation[Any, Any], parts: Sequence[Part]) -> bytes:
+    """The rendered response, from this process or from `--url`. Raises the operation's error."""
+    with ExitStack() as resources:
+        return b"".join(open_runner(arguments, [], resources).submit_operation(operation, parts).result().get_body())
 
 
 def _build_client(url: str) -> Client:
@@ -117,17 +115,17 @@ def _sum_sizes(files: Sequence[InputFile]) -> int:
     return sum(os.path.getsize(file.path) for file in files if os.path.isfile(file.path))
 
 
-def build_finished_future(outcome: Outcome) -> Future[Outcome]:
-    future: Future[Outcome] = Future()
+def build_finished_future(outcome: Outcome[Any]) -> Future[Outcome[Any]]:
+    future: Future[Outcome[Any]] = Future()
     future.set_result(outcome)
     return future
 
 
 def collect_outcomes[T](
-    submissions: Iterable[tuple[T, Future[Outcome]]], concurrency: int
-) -> Iterator[tuple[T, Outcome]]:
+    submissions: Iterable[tuple[T, Future[Outcome[Any]]]], concurrency: int
+) -> Iterator[tuple[T, Outcome[Any]]]:
     """Yield each outcome in order, and advance `submissions` only while fewer than `concurrency` jobs are running."""
-    pending: deque[tuple[T, Future[Outcome]]] = deque()
+    pending: deque[tuple[T, Future[Outcome[Any]]]] = deque()
     for submission in submissions:
         pending.append(submission)
         while pending and (pending[0][1].done() or len(pending) >= REORDER_FACTOR * concurrency):

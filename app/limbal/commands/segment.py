@@ -1,15 +1,19 @@
 """`limbal segment`: files and directories to masks, JSON and a summary."""
 
+import base64
 import hashlib
+import json
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 from limbal.commands.inputs import InputFile, find_input_files, read_input_file, require_input_files
 from limbal.commands.output_directory import (
+    Document,
     OutputDirectory,
     OutputPaths,
     build_source_field,
@@ -20,17 +24,20 @@ from limbal.commands.reporting import report_failure, track_progress
 from limbal.commands.runners import Runner, collect_outcomes, open_runner
 from limbal.commands.signals import SignalGuard
 from limbal.errors import InputError, LimbalError
-from limbal.workers.messages import Job, Outcome
+from limbal.operations.outcome import Outcome
+from limbal.operations.segment import SegmentIris
+from limbal.schemas.parameters import SegmentParameters
 
 
 def run_command(arguments: Namespace) -> int:
     files = require_input_files([file for file in find_input_files(arguments.paths) if not is_output_image(file.path)])
-    job = Job("segment", arguments.parameters, ("json", "mask", "overlay") if arguments.overlay else ("json", "mask"))
     with SignalGuard() as guard, ExitStack() as resources:
         runner = open_runner(arguments, files, resources)
-        configuration = repr((runner.describe_configuration(), job.parameters))
+        configuration = repr((runner.describe_configuration(), arguments.parameters))
         with lock_directory(arguments.out):
-            run = SegmentRun(job, runner, configuration, OutputDirectory(arguments.out), guard)
+            run = SegmentRun(
+                arguments.parameters, arguments.overlay, runner, configuration, OutputDirectory(arguments.out), guard
+            )
             try:
                 run.process_files(files)
             finally:
@@ -46,7 +53,8 @@ def run_command(arguments: Namespace) -> int:
 class SegmentRun:
     """`configuration` is everything but a file's content that determines its result."""
 
-    job: Job
+    parameters: SegmentParameters
+    writes_overlay: bool
     runner: Runner
     configuration: str
     directory: OutputDirectory
@@ -54,16 +62,26 @@ class SegmentRun:
     counts: Counter[str] = field(default_factory=Counter)
 
     def process_files(self, files: list[InputFile]) -> None:
-        for paths, outcome in collect_outcomes(self._submit_jobs(files), self.runner.concurrency):
+        for (paths, source_field), outcome in collect_outcomes(self._submit_jobs(files), self.runner.concurrency):
             if outcome.error:
                 self._record_failure(paths.source, outcome.error)
                 continue
+            document = source_field | json.loads(b"".join(outcome.body))
+            images = {"mask": base64.b64decode(document["mask_png"])}
+            if self.writes_overlay:
+                images["overlay"] = base64.b64decode(document["overlay_png"])
+                if "overlay" not in self.parameters.include:
+                    del document["overlay_png"]
             with self.guard.defer_signals():
-                self.directory.write_outcome(paths, outcome)
+                self.directory.write_result(paths, document, images)
             self.counts["segmented"] += 1
 
-    def _submit_jobs(self, files: list[InputFile]) -> Iterator[tuple[OutputPaths, Future[Outcome]]]:
+    def _submit_jobs(
+        self, files: list[InputFile]
+    ) -> Iterator[tuple[tuple[OutputPaths, Document], Future[Outcome[Any]]]]:
         """One job for each file whose outputs are not current."""
+        include = (*self.parameters.include, "overlay") if self.writes_overlay else self.parameters.include
+        operation = SegmentIris(self.parameters.model_copy(update={"include": include}), renders=True)
         for file in track_progress(files):
             try:
                 content = read_input_file(file.path)
@@ -74,12 +92,12 @@ class SegmentRun:
                 self._record_failure(file.path, error)
                 continue
             fingerprint = hashlib.sha256((self.configuration + content_hash).encode()).hexdigest()
-            if paths.is_current(fingerprint, self.job.artifacts):
+            if paths.is_current(fingerprint, ("mask", "overlay") if self.writes_overlay else ("mask",)):
                 self.directory.add_summary_row(paths)
                 self.counts["skipped"] += 1
                 continue
-            job = replace(self.job, document_fields=build_source_field(file.path, content_hash, fingerprint))
-            yield paths, self.runner.submit_job(job, content)
+            source_field = build_source_field(file.path, content_hash, fingerprint)
+            yield (paths, source_field), self.runner.submit_operation(operation, [("image", content)])
 
     def _record_failure(self, source: str, error: LimbalError) -> None:
         self.counts["failed"] += 1

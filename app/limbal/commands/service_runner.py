@@ -1,15 +1,18 @@
-"""Runs a job on a service, and returns the outcome that a worker would."""
+"""Runs an operation on a service. The response is the outcome's body, as it would be in this process."""
 
-import base64
-import json
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
-from limbal.client import Client
-from limbal.commands.summary import summarize_document
+from limbal.client import Client, parse_record, parse_response
 from limbal.errors import LimbalError, Unauthorized, Unreachable
-from limbal.workers.messages import Job, Outcome, RecordSummary
+from limbal.operations.base import Operation, Part
+from limbal.operations.outcome import Outcome
+from limbal.operations.segment import SegmentIrises
+from limbal.service.routes import IMAGE_ROUTES, RECORD_MEDIA_TYPE
+
+ROUTES_BY_OPERATION = {route.operation_type: route for route in IMAGE_ROUTES}
 
 
 class ServiceRunner:
@@ -19,45 +22,34 @@ class ServiceRunner:
         self._executor = ThreadPoolExecutor(concurrency)
         resources.callback(self._executor.shutdown, wait=False, cancel_futures=True)
 
-    def submit_job(self, job: Job, content: bytes) -> Future[Outcome]:
-        return self._executor.submit(self._run_job, job, content)
+    def submit_operation(self, operation: Operation[Any, Any], parts: Sequence[Part]) -> Future[Outcome[Any]]:
+        return self._executor.submit(self._run_operation, operation, parts)
 
     def describe_configuration(self) -> object:
         info = self._client.info()
         return info.version, info.models, info.quality_profile, info.quality_thresholds
 
-    def _run_job(self, job: Job, content: bytes) -> Outcome:
-        requests = {"segment": self._request_segment, "irises": self._request_irises, "iso": self._request_record}
+    def _run_operation(self, operation: Operation[Any, Any], parts: Sequence[Part]) -> Outcome[Any]:
         try:
-            return requests[job.operation](job, content, dict(job.parameters))
+            return self._send_operation(operation, parts)
         except Unauthorized, Unreachable:
             raise  # every other file would fail in the same way
         except LimbalError as error:
             return Outcome.from_error(error)
 
-    def _request_segment(self, job: Job, content: bytes, options: dict[str, Any]) -> Outcome:
-        added_extras = ("overlay",) if "overlay" in job.artifacts and "overlay" not in options["include"] else ()
-        result = self._client.segment(content, **options | {"include": options["include"] + added_extras})
-        document = result.model_dump(mode="json", exclude={"overlay_png"} if added_extras else None)
-        artifacts = {"json": _encode_document(job, document), "mask": base64.b64decode(result.mask_png)}
-        if "overlay" in job.artifacts:
-            artifacts["overlay"] = base64.b64decode(result.overlay_png or "")
-        return Outcome(artifacts, irises=[summarize_document(document)])
-
-    def _request_irises(self, job: Job, content: bytes, options: dict[str, Any]) -> Outcome:
-        results = self._client.irises(content, **options)
-        artifacts = {"json": _encode_document(job, {"irises": [result.model_dump(mode="json") for result in results]})}
-        if "mask" in job.artifacts:
-            artifacts |= {f"mask.{index}": base64.b64decode(result.mask_png) for index, result in enumerate(results)}
-        if "overlay" in job.artifacts:
-            del options["include"]
-            artifacts["overlay"] = self._client.overlay(content, **options)
-        return Outcome(artifacts)
-
-    def _request_record(self, _job: Job, content: bytes, options: dict[str, Any]) -> Outcome:
-        record = self._client.iso_record(content, **options)
-        return Outcome({"record": record}, record=RecordSummary(record.file_extension, record.acceptable, record.score))
-
-
-def _encode_document(job: Job, document: dict[str, Any]) -> bytes:
-    return json.dumps({**(job.document_fields or {}), **document}, separators=(",", ":")).encode()
+    def _send_operation(self, operation: Operation[Any, Any], parts: Sequence[Part]) -> Outcome[Any]:
+        route, parameters = ROUTES_BY_OPERATION[type(operation)], operation.parameters
+        name = route.path.removeprefix("/v1/")
+        if route.takes_single_file:
+            response = self._client.post_image(name, parameters, parts[0][1])
+        else:
+            response = self._client.post_parts(name, parameters, parts)
+        # Parsed only to refuse the response of another server.
+        if route.document_type:
+            parse_response(route.document_type, response)
+        elif route.media_type == RECORD_MEDIA_TYPE:
+            parse_record(response)
+        body = [response.content]
+        if isinstance(operation, SegmentIrises) and operation.appends_overlay:
+            body.append(self._client.overlay(parts[0][1], **parameters.model_dump(exclude={"include"})))
+        return Outcome(body=body, headers=response.headers)

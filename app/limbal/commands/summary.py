@@ -8,7 +8,6 @@ from typing import Any
 
 from limbal.errors import InvalidParameter, LimbalError
 from limbal.formats.files import write_atomically
-from limbal.workers.messages import IrisSummary
 
 CIRCLE_COLUMNS = [f"{circle}_{axis}" for circle in ("pupil", "limbus") for axis in "xyr"]
 COLUMNS = ["source", "status", "mask", *CIRCLE_COLUMNS, "confidence", "quality_score", "acceptable", "advice", "detail"]
@@ -23,10 +22,8 @@ class Summary:
         self._path = path
         self._rows = _read_rows(path)
 
-    def add_result(self, source: str, mask_path: str, iris: IrisSummary) -> None:
-        circles = [f"{value:.2f}" for value in (*iris.pupil, *iris.limbus)]
-        verdict = [str(iris.score), str(iris.acceptable).lower(), " ".join(iris.advice_codes)]
-        self._add_row(source, ["ok", _escape_cell(mask_path), *circles, str(round(iris.confidence, 4)), *verdict, ""])
+    def add_result(self, source: str, mask_path: str, document: dict[str, Any]) -> None:
+        self._add_row(source, ["ok", _escape_cell(mask_path), *format_result_cells(document), ""])
 
     def add_failure(self, source: str, error: LimbalError) -> None:
         self._add_row(source, [error.code, *[""] * (len(COLUMNS) - 3), _escape_cell(str(error))])
@@ -60,13 +57,13 @@ class Summary:
         self._rows[_escape_cell(source)] = [_escape_cell(source), *cells]
 
 
-def summarize_document(document: dict[str, Any]) -> IrisSummary:
-    """The summary of a result's JSON, from a service or from an earlier run."""
+def format_result_cells(document: dict[str, Any]) -> list[str]:
+    """The cells from `pupil_x` to `advice`, of a result's JSON."""
     quality = document["quality"]
-    pupil, limbus = ((circle["x"], circle["y"], circle["r"]) for circle in (document["pupil"], document["limbus"]))
-    advice_codes = tuple(advice["code"] for advice in quality["advice"])
-    verdict = quality["score"], quality["acceptable"], advice_codes
-    return IrisSummary(document.get("eye"), pupil, limbus, document["confidence"], *verdict)
+    circles = [f"{document[circle][axis]:.2f}" for circle in ("pupil", "limbus") for axis in "xyr"]
+    advice_codes = " ".join(advice["code"] for advice in quality["advice"])
+    verdict = [str(quality["score"]), str(quality["acceptable"]).lower(), advice_codes]
+    return [*circles, str(round(document["confidence"], 4)), *verdict]
 
 
 def _read_rows(path: Path) -> dict[str, list[str]]:

@@ -1,7 +1,10 @@
 """The values between the steps of an enrollment. A process without NumPy can unpickle them all."""
 
-from dataclasses import dataclass
-from typing import Self
+import pickle
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from isal import isal_zlib
 
 from limbal.errors import LimbalError, NoIris
 from limbal.recognition.template import Template
@@ -9,14 +12,41 @@ from limbal.schemas.enrollment import EnrollmentProblem, FrameSummary, PartName
 from limbal.schemas.measures import Advice
 from limbal.schemas.options import Eye
 
+if TYPE_CHECKING:
+    from limbal.formats.capture import Capture
+    from limbal.imaging.source import SourceImage
+    from limbal.results import Segmentation
+
+
+@dataclass(frozen=True, slots=True)
+class DetachedResult:
+    """A `Segmentation` without its image. It is pickled as compressed bytes, which only `attach_image` loads."""
+
+    _content: Segmentation | bytes = field(repr=False)
+
+    @classmethod
+    def from_result(cls, result: Segmentation, keeps_stages: bool) -> Self:
+        iris = result.iris if keeps_stages else replace(result.iris, build_stages=list)
+        image_fields: dict[str, Any] = {"capture": None, "source": None}
+        return cls(replace(result, iris=iris, **image_fields))
+
+    def attach_image(self, capture: Capture, source: SourceImage) -> Segmentation:
+        content = self._content
+        result: Segmentation = pickle.loads(isal_zlib.decompress(content)) if isinstance(content, bytes) else content
+        return replace(result, capture=capture, source=source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        content = self._content
+        return DetachedResult, (content if isinstance(content, bytes) else isal_zlib.compress(pickle.dumps(content)),)
+
 
 @dataclass(frozen=True, slots=True)
 class IrisPosition:
-    """Identifies an iris within a part, so that another process can segment it again."""
+    """Identifies the capture that shows an iris: `capture_index` counts within the frame `page` of its part."""
 
     part_name: PartName
+    page: int
     capture_index: int
-    iris_index: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +57,7 @@ class IrisAnalysis:
     acceptable: bool
     advice: list[Advice]
     template: Template
+    result: DetachedResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +66,6 @@ class FrameAnalysis:
 
     irises: tuple[IrisAnalysis, ...] = ()
     error: LimbalError | None = None
-
-    @classmethod
-    def from_error(cls, error: LimbalError) -> Self:
-        # A traceback would keep the decoded frame in memory.
-        error.__context__ = error.__cause__ = None
-        return cls(error=error.with_traceback(None))
 
     def summarize_irises(self, index: int) -> list[FrameSummary]:
         if self.error:
@@ -51,12 +76,11 @@ class FrameAnalysis:
 
 @dataclass(frozen=True, slots=True)
 class SelectedFrame:
-    """The best frame of `eye`: frame `index` of the burst, which came in part `part_index`."""
+    """The best frame of one eye: frame `index` of the burst, which came in part `part_index`."""
 
     index: int
     part_index: int
-    position: IrisPosition
-    eye: Eye
+    iris: IrisAnalysis
     has_problem: bool
 
 
@@ -67,3 +91,23 @@ class Selection:
     problems: list[EnrollmentProblem]
     frames: list[FrameSummary]
     eyes: dict[Eye, SelectedFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class EnrolledEye:
+    """The best frame of one eye. `record` is None if the eye has a problem."""
+
+    index: int
+    result: Segmentation
+    record: bytes | None = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Enrollment:
+    """`accepted` is whether every required eye has a record. An eye is None if no frame shows it."""
+
+    accepted: bool
+    problems: list[EnrollmentProblem]
+    left: EnrolledEye | None
+    right: EnrolledEye | None
+    frames: list[FrameSummary]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Buffer, Iterable
+from collections.abc import Buffer, Iterable, Iterator
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
@@ -20,6 +20,13 @@ def list_sources(sources: Sources) -> Iterable[Source]:
     """One image, or the images of an iterable. A path, a file and an array are iterable too, but are each one image."""
     is_image = isinstance(sources, str | Buffer) or hasattr(sources, "read") or hasattr(sources, "__array__")
     return sources if isinstance(sources, Iterable) and not is_image else [cast(Source, sources)]
+
+
+def iterate_parts(**groups: Sources) -> Iterator[tuple[str, bytes | np.ndarray]]:
+    """Each image with its group's name. Arrays are copied: a camera's generator may reuse one buffer for each frame."""
+    for name, sources in groups.items():
+        for content in map(read_source, list_sources(sources)):
+            yield name, content if isinstance(content, bytes) else content.copy()
 
 
 def read_source(source: Source) -> bytes | np.ndarray:

@@ -6,24 +6,24 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 import cv2
+import numpy as np
 
 from limbal.errors import TooLarge
 from limbal.formats.images.png import encode_png, encode_png_in_bands, encode_sparse_png
 from limbal.recognition.normalization import normalize_iris
 from limbal.rendering.overlays import draw_overlay, draw_stage
-from limbal.results import Layer, Segmentation
+from limbal.results import IrisInstance, Layer, Segmentation
 from limbal.schemas.options import Extra
 from limbal.schemas.results import Contours, ImageInfo, Irises, Result, StageImage
 
 MAX_REPEATED_PIXELS = 64_000_000
 
 
-def build_document(result: Segmentation, include: Collection[Extra] = (), index: int | None = None) -> Result:
+def build_document(result: Segmentation, include: Collection[Extra] = ()) -> Result:
     start_time = time.perf_counter()
     height, width = result.source.grey.shape
     iris = result.iris
     document = Result(
-        index=index,
         method=result.method,
         model_version=result.model_version,
         image=ImageInfo(width=width, height=height, bit_depth=result.bit_depth, eye=result.capture.eye),
@@ -37,14 +37,14 @@ def build_document(result: Segmentation, include: Collection[Extra] = (), index:
         eyelids=iris.eyelids,
         confidence=round(iris.confidence, 4),
         other_irises=result.other_irises,
-        mask_png=_encode_base64(encode_mask_png(result)),
+        mask_png=_encode_base64(encode_mask_png(iris, (height, width))),
         quality=result.quality,
         timings_ms=result.timings_ms,
     )
     if "layers" in include:
         document.layers_png = _encode_base64(encode_sparse_png(iris.label_map, iris.box, (height, width)))
     if "overlay" in include:
-        document.overlay_png = _encode_base64(encode_overlay_png([result]))
+        document.overlay_png = _encode_base64(encode_overlay_png(result.pixels, [iris]))
     if "image" in include:
         document.image_png = _encode_base64(encode_png(result.pixels, use_up_filter=True))
     if "polar" in include:
@@ -74,17 +74,13 @@ def build_irises_document(results: Sequence[Segmentation], include: Collection[E
     return Irises(irises=[build_document(result, include) for result in results])
 
 
-def encode_mask_png(result: Segmentation) -> bytes:
-    mask = cv2.inRange(result.iris.label_map, Layer.USABLE.value, Layer.USABLE.value)
-    return encode_sparse_png(mask, result.iris.box, result.source.grey.shape)
+def encode_mask_png(iris: IrisInstance, image_shape: tuple[int, ...]) -> bytes:
+    mask = cv2.inRange(iris.label_map, Layer.USABLE.value, Layer.USABLE.value)
+    return encode_sparse_png(mask, iris.box, image_shape)
 
 
-def encode_overlay_png(results: Sequence[Segmentation]) -> bytes:
-    """One overlay of `results`, which come from one image."""
-    pixels = results[0].pixels
-    return encode_png_in_bands(
-        partial(draw_overlay, pixels, [result.iris for result in results]), pixels.shape, use_up_filter=True
-    )
+def encode_overlay_png(pixels: np.ndarray, irises: Sequence[IrisInstance]) -> bytes:
+    return encode_png_in_bands(partial(draw_overlay, pixels, irises), pixels.shape, use_up_filter=True)
 
 
 def _round_angle(degrees: float | None) -> float | None:

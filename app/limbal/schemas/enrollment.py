@@ -1,7 +1,7 @@
 """The JSON of an enrollment."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal
 
 from pydantic import Base64Bytes
 
@@ -9,9 +9,6 @@ from limbal.schemas.base import Model, define_optional_field
 from limbal.schemas.measures import Advice, define_omitted_field
 from limbal.schemas.options import Eye, NoIrisReason
 from limbal.schemas.results import Result
-
-if TYPE_CHECKING:
-    from limbal.enrollment.values import Selection
 
 ProblemCode = Literal["missing_eye", "quality_too_low", "same_eye_twice", "frames_differ"]
 PartName = Literal["left", "right", "image"]
@@ -56,13 +53,3 @@ class EnrollmentDocument(Model):
     right: EnrolledEyeDocument | None = None
     frames: list[FrameSummary]
     """An entry for each iris, and for each frame that has none."""
-
-    @classmethod
-    def from_selection(cls, selection: Selection, eyes: dict[Eye, EnrolledEyeDocument]) -> Self:
-        return cls(
-            accepted=not selection.problems,
-            problems=selection.problems,
-            left=eyes.get("left"),
-            right=eyes.get("right"),
-            frames=selection.frames,
-        )

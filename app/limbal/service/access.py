@@ -4,9 +4,9 @@ import hashlib
 import hmac
 
 from limbal.errors import BadRequest, Unauthorized
+from limbal.schemas.records import ACCEPTABLE_HEADER, SCORE_HEADER
 from limbal.service.exchange import Exchange
 from limbal.service.responses import Header, Response
-from limbal.service.routes import ACCEPTABLE_HEADER, SCORE_HEADER
 from limbal.settings import Settings
 
 PROTECTED_PREFIXES = ("/v1/", "/metrics")

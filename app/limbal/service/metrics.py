@@ -5,13 +5,14 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily
 
+from limbal.operations.outcome import ImageStatistics, Outcome
 from limbal.schemas.options import Method
 from limbal.service.logs import LogWriter, format_log_line
-from limbal.workers.messages import ImageStatistics, Outcome
 from limbal.workers.pool import WorkerPool
 
 SECONDS_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
@@ -70,7 +71,7 @@ class Metrics:
         self.flush()
         return generate_latest(self._registry)
 
-    def record_outcome(self, request_id: bytes, method: Method, outcome: Outcome) -> None:
+    def record_outcome(self, request_id: bytes, method: Method, outcome: Outcome[Any]) -> None:
         self._pending_images.append((method, outcome.statistics))
         if outcome.trace:
             logger.error("job failed", extra={"fields": {"request_id": request_id.decode(), "trace": outcome.trace}})

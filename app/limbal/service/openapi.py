@@ -6,9 +6,10 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from limbal.schemas.records import ACCEPTABLE_HEADER, SCORE_HEADER
 from limbal.schemas.service import Problem
 from limbal.service.responses import PROBLEM_MEDIA_TYPE
-from limbal.service.routes import ACCEPTABLE_HEADER, IMAGE_ROUTES, MEDIA_TYPES, SCORE_HEADER, ImageRoute
+from limbal.service.routes import IMAGE_ROUTES, RECORD_MEDIA_TYPE, ImageRoute
 
 type Schema = dict[str, Any]
 
@@ -85,9 +86,9 @@ def _describe_operation(route: ImageRoute, response_schema: Schema, schemas: dic
         schemas[form_name]["required"] = list(route.part_names)
     success: Schema = {
         "description": route.summary,
-        "content": {MEDIA_TYPES[route.artifact]: {"schema": response_schema}},
+        "content": {route.media_type: {"schema": response_schema}},
     }
-    if route.artifact == "record":
+    if route.media_type == RECORD_MEDIA_TYPE:
         success["headers"] = RECORD_HEADERS
     alternatives = 'The file may also be the raw body, or JSON: `{"image": "<base64>"}`.'
     return {

@@ -5,8 +5,8 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from limbal.errors import LimbalError
+from limbal.rendering.json_chunks import Blob
 from limbal.schemas.service import Problem
-from limbal.workers.messages import Blob
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
 PROBLEM_HEADERS = {

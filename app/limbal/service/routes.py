@@ -1,7 +1,15 @@
-"""The routes that take images. The dispatcher and the OpenAPI document both read this table."""
+"""The routes that take images. The dispatcher, the OpenAPI document and the commands read this table."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from limbal.operations.base import Operation
+from limbal.operations.batch import SegmentBatch
+from limbal.operations.compare import CompareIrises
+from limbal.operations.enroll import Enroll
+from limbal.operations.pictures import RenderMask, RenderOverlay
+from limbal.operations.record import BuildRecord
+from limbal.operations.segment import SegmentIris, SegmentIrises
 from limbal.schemas.comparison import Comparison
 from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.parameters import (
@@ -15,15 +23,8 @@ from limbal.schemas.parameters import (
 )
 from limbal.schemas.results import Irises, Result
 from limbal.schemas.service import Batch
-from limbal.workers.messages import ArtifactName, Operation
 
-MEDIA_TYPES: dict[ArtifactName, str] = {
-    "json": "application/json",
-    "mask": "image/png",
-    "overlay": "image/png",
-    "record": "application/octet-stream",
-}
-ACCEPTABLE_HEADER, SCORE_HEADER = "Limbal-Quality-Acceptable", "Limbal-Quality-Score"
+JSON_MEDIA_TYPE, PNG_MEDIA_TYPE, RECORD_MEDIA_TYPE = "application/json", "image/png", "application/octet-stream"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,9 @@ class ImageRoute:
     path: str
     operation_id: str
     summary: str
-    operation: Operation
+    operation_type: type[Operation[Any, Any]]
     parameter_type: type[ImageParameters]
-    artifact: ArtifactName = "json"
+    media_type: str = JSON_MEDIA_TYPE
     document_type: type | None = None
     part_names: tuple[str, ...] = ("image",)
     repeats_parts: bool = False
@@ -51,7 +52,7 @@ IMAGE_ROUTES = (
         "/v1/segment",
         "segment_iris",
         "The mask, circles, eyelids and quality verdict of one iris",
-        "segment",
+        SegmentIris,
         SegmentParameters,
         document_type=Result,
     ),
@@ -59,7 +60,7 @@ IMAGE_ROUTES = (
         "/v1/irises",
         "segment_irises",
         "A result for every iris, ordered by limbus.x",
-        "irises",
+        SegmentIrises,
         IrisesParameters,
         document_type=Irises,
     ),
@@ -67,31 +68,31 @@ IMAGE_ROUTES = (
         "/v1/mask",
         "render_mask",
         "The mask of one iris: 255 on usable iris texture, 0 elsewhere",
-        "segment",
+        RenderMask,
         EyeParameters,
-        artifact="mask",
+        media_type=PNG_MEDIA_TYPE,
     ),
     ImageRoute(
         "/v1/overlay",
         "render_overlay",
         "The image with the mask, circles and eyelids of every iris drawn",
-        "irises",
+        RenderOverlay,
         EyeParameters,
-        artifact="overlay",
+        media_type=PNG_MEDIA_TYPE,
     ),
     ImageRoute(
         "/v1/iso",
         "build_record",
         "An ISO/IEC 19794-6, ISO/IEC 39794-6 or ANSI/NIST-ITL record of one or both eyes",
-        "iso",
+        BuildRecord,
         IsoParameters,
-        artifact="record",
+        media_type=RECORD_MEDIA_TYPE,
     ),
     ImageRoute(
         "/v1/batch",
         "segment_batch",
         "A result or a problem for each image, in order",
-        "batch",
+        SegmentBatch,
         SegmentParameters,
         document_type=Batch,
         repeats_parts=True,
@@ -100,7 +101,7 @@ IMAGE_ROUTES = (
         "/v1/compare",
         "compare_irises",
         "Whether two images show the same iris",
-        "compare",
+        CompareIrises,
         CompareParameters,
         document_type=Comparison,
         part_names=("reference", "probe"),
@@ -109,7 +110,7 @@ IMAGE_ROUTES = (
         "/v1/enroll",
         "enroll_eyes",
         "The best frame of each eye from a burst, with its record",
-        "analyze_part",
+        Enroll,
         EnrollParameters,
         document_type=EnrollmentDocument,
         part_names=("left", "right", "image"),

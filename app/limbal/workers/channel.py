@@ -6,12 +6,14 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self, cast
+from typing import Any, Self, cast
 
 from limbal.errors import ConfigurationError, WorkerCrashed
+from limbal.operations.outcome import Outcome
+from limbal.rendering.json_chunks import Blob
 from limbal.settings import MIB
 from limbal.workers.memory import ChunkBuffer
-from limbal.workers.messages import FRAME_HEADER, Blob, Outcome, decode_outcome
+from limbal.workers.messages import FRAME_HEADER, decode_outcome
 
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -30,7 +32,7 @@ class WorkerChannel(asyncio.Protocol):
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.process = process
         self.is_open = True
-        self._on_outcome: Callable[[Outcome], None] | None = None
+        self._on_outcome: Callable[[Outcome[Any], int], None] | None = None
         self._buffer: ChunkBuffer | None = None
         self._frame_size = 0
 
@@ -48,9 +50,9 @@ class WorkerChannel(asyncio.Protocol):
                 start_new_session=True,
             )
         _, channel = await loop.create_connection(lambda: cls(process), sock=parent_socket)
-        outcomes: asyncio.Queue[Outcome] = asyncio.Queue()
+        outcomes: asyncio.Queue[Outcome[Any]] = asyncio.Queue()
         try:
-            channel.send_frame(setup_frame, outcomes.put_nowait)
+            channel.send_frame(setup_frame, lambda outcome, _: outcomes.put_nowait(outcome))
             if error := (await asyncio.wait_for(outcomes.get(), START_TIMEOUT_SECONDS)).error:
                 raise ConfigurationError(f"A worker did not start: {error}")
         except BaseException:
@@ -59,8 +61,8 @@ class WorkerChannel(asyncio.Protocol):
             raise
         return channel
 
-    def send_frame(self, frame: list[Blob], on_outcome: Callable[[Outcome], None]) -> None:
-        """`on_outcome` is called exactly once, even if the worker dies."""
+    def send_frame(self, frame: list[Blob], on_outcome: Callable[[Outcome[Any], int], None]) -> None:
+        """`on_outcome` is called exactly once, even if the worker dies, with the outcome and its size in bytes."""
         self._on_outcome = on_outcome
         if self.is_open:
             self._transport.writelines(frame)
@@ -91,13 +93,13 @@ class WorkerChannel(asyncio.Protocol):
             self._buffer = ChunkBuffer(self._frame_size)
         self._buffer.append(data)
         if self._buffer.size == self._frame_size:
-            self._deliver_outcome(decode_outcome(self._buffer.get_view()))
+            self._deliver_outcome(decode_outcome(self._buffer.get_view()), self._frame_size)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.kill()
         self._deliver_outcome(Outcome.from_error(WorkerCrashed("The worker process died. Retry the request.")))
 
-    def _deliver_outcome(self, outcome: Outcome) -> None:
+    def _deliver_outcome(self, outcome: Outcome[Any], byte_count: int = 0) -> None:
         on_outcome, self._on_outcome, self._buffer = self._on_outcome, None, None
         if on_outcome:
-            on_outcome(outcome)
+            on_outcome(outcome, byte_count)

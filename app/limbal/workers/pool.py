@@ -9,15 +9,18 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from limbal.errors import DeadlineExceeded, LimbalError, Overloaded
 from limbal.inference.manifest import read_model, read_weights_name
+from limbal.operations.base import Job
+from limbal.operations.outcome import Outcome
+from limbal.rendering.json_chunks import Blob
 from limbal.schemas.options import METHOD_MODELS
 from limbal.settings import Settings
 from limbal.workers.channel import WorkerChannel
 from limbal.workers.memory import Lease, MemoryBudget
-from limbal.workers.messages import Blob, Job, Outcome, encode_frame
+from limbal.workers.messages import JobMessage, encode_frame
 
 RESTART_DELAY_SECONDS = 1
 # Deadlines are polled, which spares each job a timer.
@@ -28,11 +31,11 @@ logger = logging.getLogger("limbal")
 
 @dataclass(slots=True, eq=False)
 class _Submission:
-    job: Job
+    job: Job[Any, Any]
     files: Sequence[Blob]
-    argument: object
+    is_base64: bool
     lease: Lease | None
-    future: asyncio.Future[Outcome]
+    future: asyncio.Future[Outcome[Any]]
     deadline: float
     required_bytes: int = 0
 
@@ -84,18 +87,17 @@ class WorkerPool:
         for worker in workers:
             await worker.process.wait()
 
-    def run(
-        self, job: Job, *files: Blob, argument: object = None, lease: Lease | None = None
-    ) -> asyncio.Future[Outcome]:
+    def submit_job[R](
+        self, job: Job[Any, R], files: Sequence[Blob], lease: Lease | None = None, is_base64: bool = False
+    ) -> asyncio.Future[Outcome[R]]:
         """Submit a job. A worker's failure is an outcome too. If cancelled while it is queued, the job never starts.
 
         Args:
-            argument: a picklable value for the operation, such as the index of a batch's part.
-            lease: is charged for the outcome's artifacts.
+            lease: is charged for the size of the outcome.
         """
         future = self._loop.create_future()
         deadline = time.monotonic() + self._queue_timeout_seconds
-        self._queue.append(_Submission(job, files, argument, lease, future, deadline))
+        self._queue.append(_Submission(job, files, is_base64, lease, future, deadline))
         self._start_jobs()
         return future
 
@@ -112,10 +114,10 @@ class WorkerPool:
                 self.budget.reserved_bytes += submission.required_bytes
                 submission.deadline = time.monotonic() + self.settings.deadline_seconds
                 budget_bytes = None if submission.required_bytes else self.budget.max_total_bytes
-                message = (submission.job.serialized, submission.argument, budget_bytes)
+                message = JobMessage(submission.job, submission.is_base64, budget_bytes)
                 worker.send_frame(encode_frame(message, submission.files), partial(self._finish_job, worker))
 
-    def _finish_job(self, worker: WorkerChannel, outcome: Outcome) -> None:
+    def _finish_job(self, worker: WorkerChannel, outcome: Outcome[Any], byte_count: int) -> None:
         submission = self._running.pop(worker)
         self.budget.reserved_bytes -= submission.required_bytes
         self._idle_workers.append(worker)
@@ -125,10 +127,10 @@ class WorkerPool:
             self._memory_queue.append(submission)
         elif not submission.future.done():
             try:
-                if submission.lease:
-                    submission.lease.acquire(sum(map(len, outcome.artifacts.values())))
+                if submission.lease and not outcome.error:
+                    submission.lease.acquire(byte_count)
             except LimbalError as error:
-                outcome = Outcome.from_error(error.with_traceback(None))
+                outcome = Outcome.from_error(error)
             submission.future.set_result(outcome)
         self._start_jobs()
 

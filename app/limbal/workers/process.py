@@ -8,18 +8,16 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, BinaryIO
 
 from limbal.errors import LimbalError
-from limbal.segmenter import Segmenter
-from limbal.workers.jobs import build_segmenter, run_job
-from limbal.workers.messages import FRAME_HEADER, Outcome, encode_outcome
+from limbal.operations.base import Context
+from limbal.operations.outcome import Outcome
+from limbal.workers.jobs import build_context, run_job
+from limbal.workers.messages import FRAME_HEADER, encode_outcome
 
 SOCKET_BUFFER_BYTES = 256 * 1024  # an ordinary frame then takes one system call
 STDIN_DESCRIPTOR, STDERR_DESCRIPTOR = 0, 2
-
-_load_job = lru_cache(maxsize=16)(pickle.loads)
 
 
 def _read_frame(reader: BinaryIO) -> tuple[Any, list[bytes]]:
@@ -30,7 +28,7 @@ def _read_frame(reader: BinaryIO) -> tuple[Any, list[bytes]]:
     return message, [reader.read(size) for size in blob_sizes]
 
 
-def _write_outcome(writer: BinaryIO, outcome: Outcome) -> None:
+def _write_outcome(writer: BinaryIO, outcome: Outcome[Any]) -> None:
     writer.writelines(encode_outcome(outcome))
     writer.flush()
 
@@ -41,18 +39,13 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def _load_segmenter(reader: BinaryIO) -> Segmenter:
+def _load_context(reader: BinaryIO) -> Context:
     (settings, weights_name, model_names), model_files = _read_frame(reader)
-    segmenter = build_segmenter(settings)
-    segmenter.pipeline.weights_name = weights_name
+    context = build_context(settings)
+    context.pipeline.weights_name = weights_name
     for method in settings.methods:
-        segmenter.pipeline.load_method(method, dict(zip(model_names, model_files, strict=True)))
-    return segmenter
-
-
-def _run_next_job(segmenter: Segmenter, reader: BinaryIO) -> Outcome:
-    (serialized_job, argument, budget_bytes), files = _read_frame(reader)
-    return run_job(segmenter, _load_job(serialized_job), files, argument, budget_bytes)
+        context.pipeline.load_method(method, dict(zip(model_names, model_files, strict=True)))
+    return context
 
 
 def main() -> None:
@@ -68,7 +61,7 @@ def main() -> None:
     descriptor = int(sys.argv[1])
     with open(descriptor, "rb", SOCKET_BUFFER_BYTES) as reader, open(os.dup(descriptor), "wb") as writer:
         try:
-            segmenter = _load_segmenter(reader)
+            context = _load_context(reader)
         except LimbalError as error:
             _write_outcome(writer, Outcome.from_error(error))
             return
@@ -77,7 +70,7 @@ def main() -> None:
         gc.freeze()
         _write_outcome(writer, Outcome())
         while True:
-            _write_outcome(writer, _run_next_job(segmenter, reader))
+            _write_outcome(writer, run_job(context, *_read_frame(reader)))
 
 
 if __name__ == "__main__":

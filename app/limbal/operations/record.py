@@ -1,0 +1,37 @@
+"""An identity record of one eye or of both."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from limbal.operations.base import Context, Footprint, Inputs, Job
+from limbal.operations.outcome import Outcome
+from limbal.records.parameters import resolve_record_parameters
+from limbal.schemas.parameters import IsoParameters
+from limbal.schemas.records import RecordBytes
+
+if TYPE_CHECKING:
+    from limbal.results import Segmentation
+
+
+class BuiltRecord(NamedTuple):
+    record: RecordBytes
+    results: list[Segmentation]
+
+
+@dataclass(frozen=True)
+class BuildRecord(Job[IsoParameters, BuiltRecord]):
+    def describe_footprint(self) -> Footprint:
+        return Footprint(keeps_pixels=True, writes_record=True)
+
+    def compute_value(self, context: Context, inputs: Inputs) -> BuiltRecord:
+        from limbal.records.building import build_record
+
+        parameters = resolve_record_parameters(self.parameters, context.pipeline.quality_profile)
+        results = context.pipeline.segment_file(inputs[0], parameters, parameters.eye)
+        record = build_record(results, parameters)
+        content = RecordBytes.from_content(record.content, record.file_extension, record.acceptable, record.score)
+        return BuiltRecord(content, results)
+
+    def render_value(self, value: BuiltRecord) -> Outcome[Any]:
+        statistics = [("ok", value.results[0].confidence, value.results[0].timings_ms)]
+        return Outcome(body=[value.record], headers=value.record.build_headers(), statistics=statistics)
