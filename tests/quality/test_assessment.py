@@ -44,7 +44,16 @@ def get_codes(quality):
 
 
 def test_every_advice_code_has_a_fault():
-    assert {code for code, _ in FAULTS.values()} == set(get_args(table.AdviceCode))
+    assert {code for code, _ in FAULTS.values()} | {"rotate_camera", "remove_pattern"} == set(
+        get_args(table.AdviceCode)
+    )
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_an_eye_that_is_not_upright_fails_every_profile(good, profile):
+    for degrees, expected in ((None, []), (0, []), (90, ["rotate_camera"]), (180, ["rotate_camera"])):
+        quality = assess_quality(good.source, good.iris, profile, orientation_degrees=degrees)
+        assert (quality.acceptable, get_codes(quality)) == (not expected, expected)
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -6,7 +6,7 @@ from limbal.imaging.source import SourceImage
 from limbal.quality.advice import select_advice
 from limbal.quality.measures import OCCLUDED_REASON, compute_measures
 from limbal.results import IrisInstance
-from limbal.schemas.measures import MEASURE_DEFINITIONS, Limits, Measure, Measures, Quality
+from limbal.schemas.measures import MEASURE_DEFINITIONS, ROTATE_CAMERA, Limits, Measure, Measures, Quality
 from limbal.schemas.options import DEFAULT_PROFILE, Profile
 from limbal.schemas.quality import QualityLimits, resolve_measure_limits
 
@@ -33,14 +33,20 @@ def assess_quality(
     overrides: QualityLimits | None = None,
     *,
     is_masked: bool = False,
+    orientation_degrees: int | None = 0,
 ) -> Quality:
-    """`is_masked` states that the image is of ISO type 7; that is also detected from its pixels."""
+    """`is_masked` states that the image is of ISO type 7; that is also detected from its pixels.
+
+    An `orientation_degrees` of 90, 180 or 270 fails the capture under every profile. None, which is unknown, does not.
+    """
     limits = resolve_measure_limits(profile, overrides)
     values, reasons, levels = compute_measures(
         source, iris, is_masked=is_masked, is_sharpness_exact=limits["sharpness"].minimum is not None
     )
     measures = {name: _check_limits(name, value, limits[name], reasons) for name, value in values.items()}
     advice = select_advice(source, iris, levels, measures)
+    if orientation_degrees:
+        advice.insert(0, ROTATE_CAMERA)
     return Quality(not advice, _compute_score(values), profile, advice, Measures(**measures))
 
 

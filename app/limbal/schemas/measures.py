@@ -11,6 +11,8 @@ from limbal.schemas.options import Profile
 
 # In the order in which advice is given: a fault earlier in the list can cause the later ones.
 AdviceCode = Literal[
+    "rotate_camera",
+    "remove_pattern",
     "move_closer",
     "move_back",
     "centre_eye",
@@ -35,6 +37,8 @@ class Advice:
     message: str
 
 
+ROTATE_CAMERA = Advice("rotate_camera", "Rotate the camera so that the eye is upright.")
+REMOVE_PATTERN = Advice("remove_pattern", "A pattern lies over the iris: remove the screen, print or reflection.")
 MOVE_CLOSER = Advice("move_closer", "Move closer to the camera.")
 MOVE_BACK = Advice("move_back", "Move back from the camera.")
 CENTRE_EYE = Advice("centre_eye", "Centre the eye, with some room around the iris.")
