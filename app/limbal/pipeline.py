@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from limbal.formats.containers import decode_capture
 from limbal.formats.images.decoding import DecodedImage
 from limbal.geometry import Box, Circle
 from limbal.imaging.source import SourceImage
-from limbal.inference.manifest import read_model, read_weights_name
+from limbal.inference.manifest import StoredModel, load_model, read_weights_name
 from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.quality.assessment import assess_quality
@@ -52,6 +52,8 @@ class Pipeline:
     quality_profile: Profile = DEFAULT_PROFILE
     quality_limits: QualityLimits | None = None
     max_pixels: int = MAX_PIXELS
+    # Models that were already read and verified, by name.
+    stored_models: Mapping[str, StoredModel] = field(default_factory=dict, repr=False)
     _methods: dict[Method, LoadedMethod] = field(default_factory=dict, init=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,14 +64,15 @@ class Pipeline:
     def weights_name(self) -> str:
         return read_weights_name(self.models_directory)
 
-    def load_method(self, method: Method, model_files: Mapping[str, bytes] | None = None) -> LoadedMethod:
-        """`model_files` holds models that were already read and verified, by name."""
+    def load_model(self, name: str) -> StoredModel:
+        return self.stored_models.get(name) or load_model(self.models_directory, name)
+
+    def load_method(self, method: Method) -> LoadedMethod:
         if method not in self._methods:
-            read_file = model_files.__getitem__ if model_files else partial(read_model, self.models_directory)
-            models = {name: read_file(name) for name in METHOD_MODELS[method]}
-            digest = hashlib.sha256(b"".join(models.values())).hexdigest()
+            models = [self.load_model(name).content for name in METHOD_MODELS[method]]
+            digest = hashlib.sha256(b"".join(models)).hexdigest()
             self._methods[method] = LoadedMethod(
-                import_module(f"limbal.methods.{method}").build_method(*map(ModelSession, models.values())),
+                import_module(f"limbal.methods.{method}").build_method(*map(ModelSession, models)),
                 f"{__version__}+{self.weights_name}.{digest[:12]}" if models else __version__,
             )
         return self._methods[method]

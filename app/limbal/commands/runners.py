@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from limbal import __version__
 from limbal.commands.inputs import InputFile
-from limbal.inference.manifest import read_model_hashes
+from limbal.inference.manifest import load_served_models
 from limbal.operations.base import Context, Operation, Part
 from limbal.operations.local import run_locally
 from limbal.operations.outcome import Outcome
@@ -83,7 +83,8 @@ class PoolRunner:
 
 
 def _describe_settings(settings: Settings) -> object:
-    hashes = read_model_hashes(settings.models_dir, settings.methods)
+    models = load_served_models(settings.models_dir, settings.methods)
+    hashes = {name: model.entry.sha256 for name, model in models.items()}
     return __version__, hashes, settings.quality_profile, settings.quality
 
 

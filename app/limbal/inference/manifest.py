@@ -3,27 +3,40 @@
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
 from limbal.errors import ConfigurationError
-from limbal.schemas.options import DEFAULT_WEIGHTS, METHOD_MODELS, WEIGHT_SETS, Method, WeightSet
+from limbal.schemas.options import DEFAULT_WEIGHTS, METHOD_MODELS, SHARED_MODELS, WEIGHT_SETS, Method, WeightSet
 
 MANIFEST_NAME = "manifest.json"
 # No other set's file may stand in for these. Any other model that a directory lacks comes from FALLBACK_WEIGHTS.
 REQUIRED_MODELS = ("locator", "segmenter", "hybrid_mask", "hybrid_enlarged")
 FALLBACK_WEIGHTS: WeightSet = "open"
+# For an entry that states none. The hybrid paper's constants were set on irises with a radius of 105 pixels.
+DEFAULT_CROPS = {"segmenter": (160, 66.0), "hybrid_mask": (256, 105.0), "hybrid_enlarged": (512, 210.0)}
 
 
 class ModelEntry(BaseModel):
-    """`crop` is the side of the input and the iris's radius in it, both in pixels."""
+    """One model file.
+
+    Attributes:
+        crop: of a segmentation model: the side of its input and the iris's radius in it, both in pixels.
+        verifier: of the locator: the coefficients of `limbal.detection.verification`.
+    """
 
     file: str
     sha256: str
     trained_on: list[str] = []
     architecture: dict[str, Any] | None = None  # for fine-tuning; serving does not read it
     crop: tuple[int, float] | None = None
+    verifier: dict[str, float] | None = None
+
+
+class StoredModel(NamedTuple):
+    content: bytes
+    entry: ModelEntry
 
 
 class Manifest(BaseModel):
@@ -66,7 +79,11 @@ def resolve_model_directory(directory: Path, name: str) -> Path:
 
 
 def read_model(directory: Path, name: str) -> bytes:
-    """The model file's bytes, verified against the manifest."""
+    return load_model(directory, name).content
+
+
+def load_model(directory: Path, name: str) -> StoredModel:
+    """The model file's bytes, verified against the manifest, and its entry with every default filled in."""
     directory = resolve_model_directory(directory, name)
     entry = read_manifest(directory).models.get(name)
     if entry is None or not (directory / entry.file).is_file():
@@ -74,9 +91,13 @@ def read_model(directory: Path, name: str) -> bytes:
     content = (directory / entry.file).read_bytes()
     if hashlib.sha256(content).hexdigest() != entry.sha256:
         raise ConfigurationError(f"{directory / entry.file} does not match its hash in {MANIFEST_NAME}.")
-    return content
+    entry.crop = entry.crop or DEFAULT_CROPS.get(name)
+    if name == "locator" and not entry.verifier:
+        entry.verifier = read_manifest(get_bundled_models_directory(FALLBACK_WEIGHTS)).models[name].verifier
+    return StoredModel(content, entry)
 
 
-def read_model_hashes(directory: Path, methods: Iterable[Method]) -> dict[str, str]:
-    names = sorted({name for method in methods for name in METHOD_MODELS[method]})
-    return {name: hashlib.sha256(read_model(directory, name)).hexdigest() for name in names}
+def load_served_models(directory: Path, methods: Iterable[Method]) -> dict[str, StoredModel]:
+    """Every model that a service of these `methods` runs, by name."""
+    names = sorted({*SHARED_MODELS, *(name for method in methods for name in METHOD_MODELS[method])})
+    return {name: load_model(directory, name) for name in names}

@@ -19,6 +19,8 @@ METHOD_MODELS: dict[Method, tuple[str, ...]] = {
     "hybrid": ("locator", "hybrid_mask", "hybrid_enlarged"),
     "unsupervised": (),
 }
+# The models that serve every method.
+SHARED_MODELS: tuple[str, ...] = ()
 METHODS = tuple(METHOD_MODELS)
 EYES: tuple[Eye, ...] = get_args(Eye)
 WEIGHT_SETS: tuple[WeightSet, ...] = get_args(WeightSet)

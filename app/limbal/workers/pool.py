@@ -1,7 +1,6 @@
 """A pool in which each worker dies, is killed and is replaced alone."""
 
 import asyncio
-import hashlib
 import logging
 import math
 import time
@@ -12,7 +11,7 @@ from functools import partial
 from typing import Any, Self
 
 from limbal.errors import DeadlineExceeded, LimbalError, Overloaded
-from limbal.inference.manifest import read_model, read_weights_name
+from limbal.inference.manifest import load_served_models, read_weights_name
 from limbal.operations.base import Job
 from limbal.operations.outcome import Outcome
 from limbal.rendering.json_chunks import Blob
@@ -51,10 +50,10 @@ class WorkerPool:
         # Shared by all batches and enrollments, so that a single request waits for one job a worker at most.
         self.batch_semaphore = asyncio.Semaphore(settings.workers)
         # Read once, so that a replacement worker loads the same weights even if the files have changed.
-        names = sorted({name for method in settings.methods for name in METHOD_MODELS[method]})
-        self._model_files = {name: read_model(settings.models_dir, name) for name in names}
-        self.model_hashes = {name: hashlib.sha256(file).hexdigest() for name, file in self._model_files.items()}
-        self.weights_name = read_weights_name(settings.models_dir) if names else None
+        self._models = load_served_models(settings.models_dir, settings.methods)
+        self.model_hashes = {name: model.entry.sha256 for name, model in self._models.items()}
+        has_method_models = any(METHOD_MODELS[method] for method in settings.methods)
+        self.weights_name = read_weights_name(settings.models_dir) if has_method_models else None
         self._queue_timeout_seconds = queue_timeout_seconds
         self._idle_workers: list[WorkerChannel] = []
         self._queue: deque[_Submission] = deque()
@@ -165,8 +164,8 @@ class WorkerPool:
             worker = await self._start_replacement()
 
     async def _start_worker(self) -> WorkerChannel:
-        setup = (self.settings.model_copy(update={"api_keys": None}), self.weights_name, list(self._model_files))
-        return await WorkerChannel.start(encode_frame(setup, list(self._model_files.values())))
+        setup = (self.settings.model_copy(update={"api_keys": None}), self.weights_name, self._models)
+        return await WorkerChannel.start(encode_frame(setup))
 
     async def _start_replacement(self) -> WorkerChannel:
         while True:

@@ -40,11 +40,11 @@ def _exit_with_parent() -> None:
 
 
 def _load_context(reader: BinaryIO) -> Context:
-    (settings, weights_name, model_names), model_files = _read_frame(reader)
+    (settings, weights_name, models), _ = _read_frame(reader)
     context = build_context(settings)
-    context.pipeline.weights_name = weights_name
+    context.pipeline.weights_name, context.pipeline.stored_models = weights_name, models
     for method in settings.methods:
-        context.pipeline.load_method(method, dict(zip(model_names, model_files, strict=True)))
+        context.pipeline.load_method(method)
     return context
 
 
