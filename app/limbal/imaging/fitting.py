@@ -14,7 +14,7 @@ MIN_GAZE_RADIUS = 12.0  # pixels
 FRONTAL_AXIS_RATIO = 0.97
 
 
-def _build_ellipse(x: float, y: float, xx: float, xy: float, yy: float) -> Ellipse:
+def build_ellipse(x: float, y: float, xx: float, xy: float, yy: float) -> Ellipse:
     """From its shape matrix, whose eigenvalues are the squared semi-axes."""
     mean, spread = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
     major, minor = (math.sqrt(max(eigenvalue, 1e-9)) for eigenvalue in (mean + spread, mean - spread))
@@ -33,7 +33,7 @@ def fit_moment_ellipse(region: np.ndarray) -> Ellipse | None:
     if area < 1 or determinant <= 0:
         return None
     scale = area / math.pi / math.sqrt(determinant)
-    return _build_ellipse(moments["m10"] / area, moments["m01"] / area, scale * xx, scale * xy, scale * yy)
+    return build_ellipse(moments["m10"] / area, moments["m01"] / area, scale * xx, scale * xy, scale * yy)
 
 
 def fit_ellipse(points: np.ndarray, regularization: float = 0.0, weights: np.ndarray | None = None) -> Ellipse:
@@ -52,7 +52,7 @@ def fit_ellipse(points: np.ndarray, regularization: float = 0.0, weights: np.nda
     centre = inverse @ (c, d)
     shape_matrix = inverse * (e + centre @ (c, d)) * scale**2
     centre_x, centre_y = origin + scale * centre
-    return _build_ellipse(centre_x, centre_y, shape_matrix[0, 0], shape_matrix[0, 1], shape_matrix[1, 1])
+    return build_ellipse(centre_x, centre_y, shape_matrix[0, 0], shape_matrix[0, 1], shape_matrix[1, 1])
 
 
 def solve_three_equations(rows: Sequence[Sequence[float]]) -> tuple[float, float, float]:
