@@ -168,6 +168,12 @@ def test_a_margin_equal_to_its_limit_fails_and_a_radius_passes():
     assert (measures.margin_adequacy.passed, measures.iris_radius.passed) == (False, True)
 
 
+def test_a_minimum_of_0_turns_off_the_check_of_the_margin(good):
+    result = limbal.segment(good.pixels[:, 215:])
+    quality = assess_quality(result.source, result.iris, "iso", QualityLimits(margin_adequacy=0))
+    assert (quality.measures.margin_adequacy.value, quality.acceptable) == (0, True)
+
+
 def test_the_json_round_trips_and_has_a_reason_only_for_a_null_value():
     quality, adapter = assess_quality(*build_flat_eye(first_visible_row=260)), TypeAdapter(table.Quality)
     assert adapter.validate_json(adapter.dump_json(quality)) == quality

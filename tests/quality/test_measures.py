@@ -7,12 +7,12 @@ import pytest
 import limbal
 from benchmarks.degradations import add_noise, blur_iris, scale_image
 from limbal import Circle, Layer
+from limbal.imaging.paint import PAINTED_LID, PAINTED_SCLERA
 from limbal.imaging.source import SourceImage
 from limbal.quality import measures
 from limbal.quality.assessment import assess_quality
 from limbal.quality.focus import compute_interlace_comb, compute_iris_sharpness
 from limbal.quality.frame import QUARTER_KERNEL, compute_entropy, compute_sharpness
-from limbal.quality.regions import PAINTED_SCLERA
 from tests.support.eyes import SUBJECTS, load_eye
 from tests.support.flat_eye import ANGLES, build_flat_eye, build_outline
 
@@ -85,7 +85,9 @@ def test_a_measure_of_an_occluded_region_is_null_with_a_reason():
 
 @pytest.mark.parametrize(("sclera_level", "is_masked"), [(PAINTED_SCLERA, False), (180, True)])
 def test_a_masked_image_has_no_entropy_or_sclera_contrast(sclera_level, is_masked):
-    actual = assess_quality(*build_flat_eye(sclera_level=sclera_level), "iso", is_masked=is_masked).measures
+    source, iris = build_flat_eye(sclera_level=sclera_level)
+    source.grey[:150][iris.label_map[:150] == Layer.BACKGROUND] = PAINTED_LID
+    actual = assess_quality(source, iris, "iso", is_masked=is_masked).measures
     for measure in (actual.grey_scale_utilisation, actual.iris_sclera_contrast):
         assert (measure.value, measure.passed, measure.reason) == (None, None, measures.MASKED_REASON)
 

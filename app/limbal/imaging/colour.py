@@ -3,6 +3,9 @@
 import cv2
 import numpy as np
 
+# Grey levels: by how much red varies about green in visible light.
+MIN_CHROMA_DEVIATION = 3.0
+
 _CHROMA_WEIGHTS = np.array([[1, -1, 0], [0, -1, 1]], np.float32)
 
 
@@ -27,3 +30,13 @@ def compute_red_weighted_grey(pixels: np.ndarray) -> np.ndarray:
 def compute_chroma(pixels: np.ndarray) -> np.ndarray:
     """(2, H, W) float32 R - G and B - G of an RGB image."""
     return _CHROMA_WEIGHTS.dot(pixels.reshape(-1, 3).astype(np.float32).T).reshape(2, *pixels.shape[:2])
+
+
+def is_visible_light(pixels: np.ndarray) -> bool:
+    """An infrared image may be stored as RGB, even tinted, but then its red is a linear function of its green."""
+    if pixels.ndim == 2:
+        return False
+    stride = max(pixels.shape) // 32 + 1
+    red, green, _ = pixels[::stride, ::stride].reshape(-1, 3).T.astype(np.float32)
+    slope = float(red.dot(green)) / max(float(green.dot(green)), 1)
+    return cv2.meanStdDev(red - slope * green)[1].item() > MIN_CHROMA_DEVIATION

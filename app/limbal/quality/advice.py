@@ -2,9 +2,7 @@
 
 from typing import get_args
 
-import cv2
-import numpy as np
-
+from limbal.imaging.colour import is_visible_light
 from limbal.imaging.source import SourceImage
 from limbal.quality.measures import HORIZONTAL_MARGIN, VERTICAL_MARGIN
 from limbal.quality.regions import RegionLevels
@@ -20,20 +18,18 @@ MIN_REPORTED_LOSS = 8
 MAX_FRONTAL_GAZE = 22
 # Pixels: a larger iris that is in focus has its detail below the band of the frame's `sharpness`.
 MAX_NOMINAL_RADIUS = 160
-# Grey levels: by how much a bright pupil exceeds the iris, and how much red varies about green in visible light.
-BRIGHT_PUPIL_MARGIN, MIN_CHROMA_DEVIATION = 12, 3.0
+# Grey levels: by how much a bright pupil exceeds the iris.
+BRIGHT_PUPIL_MARGIN = 12
 
 _PRIORITIES = {code: index for index, code in enumerate(get_args(AdviceCode))}
 # Nearly any other fault also lowers these measures, so they give advice only when nothing else does.
 _NONSPECIFIC_MEASURES = {"confidence", "concentricity", "pupil_circularity", "sharpness", "grey_scale_utilisation"}
-# Overexposure fails these too: saturated rows at the frame's edge are taken for padding.
+# Overexposure fails these too.
 _SATURATION_MEASURES = {
     "glare",
     "usable_iris_area",
     "clear_iris_area",
     "iris_sharpness",
-    "margin_adequacy",
-    "iris_in_frame",
 }
 # Advice that is dropped when its key is given, because that fault causes it.
 _CONSEQUENCES: dict[AdviceCode, set[AdviceCode]] = {
@@ -132,14 +128,4 @@ def _select_lighting_advice(source: SourceImage, levels: RegionLevels) -> Advice
 
 def _is_pigmented(source: SourceImage, levels: RegionLevels) -> bool:
     """An iris that is dark beside a well lit sclera is not underexposed."""
-    return (levels.sclera or 0) > 2 * max(levels.iris or 0, DARK_IRIS_LEVEL) and _is_visible_light(source.pixels)
-
-
-def _is_visible_light(pixels: np.ndarray) -> bool:
-    """An infrared image may be stored as RGB, even tinted, but then its red is a linear function of its green."""
-    if pixels.ndim == 2:
-        return False
-    stride = max(pixels.shape) // 32 + 1
-    red, green, _ = pixels[::stride, ::stride].reshape(-1, 3).T.astype(np.float32)
-    slope = float(red.dot(green)) / max(float(green.dot(green)), 1)
-    return cv2.meanStdDev(red - slope * green)[1].item() > MIN_CHROMA_DEVIATION
+    return (levels.sclera or 0) > 2 * max(levels.iris or 0, DARK_IRIS_LEVEL) and is_visible_light(source.pixels)

@@ -58,7 +58,7 @@ def _check_limits(name: str, value: float | None, limits: Limits, reasons: dict[
     if minimum is None and maximum is None:
         return Measure(value, None)
     is_low = minimum is not None and (
-        value < minimum or (value == minimum and MEASURE_DEFINITIONS[name].is_minimum_exclusive)
+        value < minimum or (value == minimum != 0 and MEASURE_DEFINITIONS[name].is_minimum_exclusive)
     )
     return Measure(value, not is_low and (maximum is None or value <= maximum), minimum, maximum)
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from limbal.geometry import Box, Circle
+from limbal.imaging.paint import detect_paint
 from limbal.imaging.polar import OUTLINE_POINTS
 from limbal.imaging.source import SourceImage
 from limbal.quality.focus import MIN_SHARPNESS_RADIUS, compute_interlace_comb, compute_iris_sharpness
@@ -71,7 +72,7 @@ def compute_measures(
     # Last, because filtering the whole frame evicts everything else from the cache.
     values["grey_scale_utilisation"], values["sharpness"] = _compute_frame_measures(source, is_sharpness_exact)
     reasons: dict[str, str] = {}
-    if is_masked or levels.is_painted:
+    if is_masked or detect_paint(source.grey, limbus):
         reasons |= dict.fromkeys(("iris_sclera_contrast", "grey_scale_utilisation"), MASKED_REASON)
     if not iris.pupil_visible:
         reasons |= dict.fromkeys(("pupil_circularity", "pupil_dilation", "concentricity"), NO_PUPIL_REASON)

@@ -16,19 +16,11 @@ from limbal.results import IrisInstance, Layer
 RING_COUNT, RAY_COUNT = 6, 64
 MIN_SAMPLE_COUNT = 8
 SATURATED_LEVEL = 245
-# ISO/IEC 19794-6 type 7 paints the eyelids and the sclera with these grey levels. Lossy compression perturbs them.
-PAINTED_LID, PAINTED_SCLERA, PAINT_TOLERANCE = 128, 200, 3
-MIN_PAINTED_FRACTIONS = 0.6, 0.1  # of the sclera's band: at either level, and at the sclera's
 
 _REGION_LAYERS = np.array([[Layer.PUPIL], [Layer.USABLE], [Layer.USABLE], [Layer.BACKGROUND]], np.uint8)
 # Above and below the iris, an eyelid may cover the sclera's band without touching the iris.
 _IS_LATERAL = np.tile(abs(get_unit_vectors(RAY_COUNT)[1]) < 0.52, RING_COUNT)
 _UNIT_CIRCLE = np.stack([*get_unit_vectors(RAY_COUNT), np.ones(RAY_COUNT, np.float32)])
-# Maps a grey level to 1 for the eyelids' paint, 2 for the sclera's, and otherwise 0.
-_PAINT_CLASSES = bytes(
-    (abs(level - PAINTED_LID) <= PAINT_TOLERANCE) + 2 * (abs(level - PAINTED_SCLERA) <= PAINT_TOLERANCE)
-    for level in range(256)
-)
 _AREA_FRACTIONS = [(ring + 0.5) / RING_COUNT for ring in range(RING_COUNT)]
 
 
@@ -36,7 +28,6 @@ class RegionLevels(NamedTuple):
     """Median grey levels, None where a region is occluded.
 
     Attributes:
-        is_painted: the band around the limbus has the grey levels of a type 7 image.
         saturated_fraction: of the iris's samples, those that lie between the eyelids and are saturated.
     """
 
@@ -44,7 +35,6 @@ class RegionLevels(NamedTuple):
     inner_iris: int | None
     outer_iris: int | None
     sclera: int | None
-    is_painted: bool
     saturated_fraction: float
 
     @property
@@ -71,7 +61,6 @@ def measure_region_levels(source: SourceImage, iris: IrisInstance) -> RegionLeve
         inner_level,
         _get_median(outer),
         _get_median(sclera),
-        _detect_paint(levels[3]),
         np.count_nonzero((levels[1:3] >= SATURATED_LEVEL) & is_open[:2]) / levels[1:3].size,
     )
 
@@ -92,12 +81,6 @@ def _compute_sample_positions(iris: IrisInstance) -> np.ndarray:
         for fraction in _AREA_FRACTIONS
     ]
     return compute_ring_positions(rings, _UNIT_CIRCLE).reshape(2, len(annuli), -1)
-
-
-def _detect_paint(band_levels: np.ndarray) -> bool:
-    classes = band_levels.tobytes().translate(_PAINT_CLASSES)
-    lid, sclera = classes.count(1) / len(classes), classes.count(2) / len(classes)
-    return lid + sclera >= MIN_PAINTED_FRACTIONS[0] and sclera >= MIN_PAINTED_FRACTIONS[1]
 
 
 def _get_median(sorted_levels: bytes) -> int | None:

@@ -13,7 +13,8 @@ from limbal.formats.capture import CROPPED, MASKED, CaptureTime, CompressionHist
 from limbal.formats.images.jpeg2000 import BOX_HEADER, MIN_LOSSY_BYTES, encode_lossless_jp2, encode_lossy_jp2
 from limbal.formats.images.png import encode_png
 from limbal.formats.records import ansi_nist, iso19794
-from limbal.records.cropping import compute_boundaries, compute_crop_window, crop_image, detect_paint, mask_crop
+from limbal.imaging.paint import detect_paint
+from limbal.records.cropping import compute_boundaries, compute_crop_window, crop_image, mask_crop
 from limbal.records.parameters import MOSIP_VALUES, resolve_record_parameters
 from limbal.records.record import FILE_EXTENSIONS, Record
 from limbal.results import Segmentation
@@ -90,9 +91,7 @@ def _check_mosip_capture(result: Segmentation, parameters: RecordParameters) -> 
 
 def _is_masked(result: Segmentation) -> bool:
     """A bare payload has no header, and 0.4.1 labelled masked sources as type 3, so the pixels count too."""
-    return result.capture.image_type == MASKED or detect_paint(
-        crop_image(result.source.grey, compute_crop_window(result.limbus))
-    )
+    return result.capture.image_type == MASKED or detect_paint(result.source.grey, result.limbus)
 
 
 def _get_source_history(result: Segmentation) -> CompressionHistory:

@@ -8,16 +8,14 @@ import numpy as np
 from limbal.formats.capture import CROP_HEIGHT, CROP_WIDTH, Boundary
 from limbal.geometry import Circle, Ellipse, Eyelid
 from limbal.imaging.eyelids import LOWER, UPPER, compute_aperture_mask
+from limbal.imaging.paint import PAINTED_LID, PAINTED_SCLERA
 from limbal.imaging.sampling import Window, warp_affine
-from limbal.quality.regions import PAINTED_LID, PAINTED_SCLERA
 from limbal.results import IrisInstance, Layer
 
 SMOOTHING_KERNEL = (7, 7)
 # An eyelid that does not occlude the iris is assumed to touch the limbus, with this curvature in iris radii.
 UNOCCLUDING_CURVATURES = {UPPER: 0.3, LOWER: 0.25}
 POLYGON_VERTEX_COUNT = 32
-# Of a crop's pixels. A photograph has about 5% at most within one level of the eyelid paint, a masked image over 25%.
-MIN_PAINTED_FRACTIONS = {PAINTED_LID: 0.2, PAINTED_SCLERA: 0.01}
 
 
 def compute_crop_window(limbus: Circle) -> Window:
@@ -29,14 +27,6 @@ def compute_crop_window(limbus: Circle) -> Window:
 def crop_image(image: np.ndarray, window: Window, fill: int | None = 0) -> np.ndarray:
     """The (height, width) crop of an (H, W) uint8 image. Outside the image it is `fill`, or else replicated."""
     return warp_affine(image, window.matrix, window.width, window.height, cv2.INTER_NEAREST, fill)
-
-
-def detect_paint(crop: np.ndarray) -> bool:
-    """Whether a (height, width) uint8 crop has the eyelid and sclera levels of type 7."""
-    return all(
-        cv2.countNonZero(cv2.inRange(crop, (level - 1,), (level + 1,))) > fraction * crop.size
-        for level, fraction in MIN_PAINTED_FRACTIONS.items()
-    )
 
 
 def mask_crop(crop: np.ndarray, window: Window, iris: IrisInstance) -> np.ndarray:
