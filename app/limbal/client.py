@@ -10,13 +10,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from limbal.errors import InvalidParameter, LimbalError, TooLarge, Unreachable, UnreadableImage, build_error
-from limbal.formats.sources import Source, Sources, iterate_parts, list_sources, read_source
+from limbal.formats.capture import HISTORY_COMMENTS, Capture, CompressionHistory
+from limbal.formats.sources import Content, Source, Sources, copy_source, iterate_parts, list_sources, read_source
 from limbal.schemas.comparison import Comparison
 from limbal.schemas.enrollment import EnrollmentDocument
 from limbal.schemas.options import Method
@@ -199,13 +200,12 @@ class Client:
             return self._sessions[process_id]
 
 
-def _read_snapshot(image: Source) -> bytes | np.ndarray:
+def _read_snapshot(image: Source) -> Content:
     """Read `image` before its iterator advances, which may close the file or reuse the array."""
     try:
-        content = read_source(image)
+        return copy_source(image)
     except (OSError, ValueError) as error:  # the latter for a NUL in a path
         raise UnreadableImage(f"The file cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    return content if isinstance(content, bytes) else content.copy()
 
 
 def _get_result_or_error(pending: Future[Result] | LimbalError) -> Result | LimbalError:
@@ -222,19 +222,24 @@ def _build_query(parameters: ImageParameters) -> dict[str, Any]:
 
 def _encode_upload(source: Source, bit_depth: int | None) -> bytes:
     content = read_source(source)
+    if isinstance(content, Capture):
+        return _encode_array(cast("np.ndarray", content.payload), bit_depth, content.compression_history)
     return content if isinstance(content, bytes) else _encode_array(content, bit_depth)
 
 
-def _encode_array(array: np.ndarray, bit_depth: int | None) -> bytes:
-    """A PNG that decodes to the pixels that the library makes of `array`."""
-    from PIL import Image
+def _encode_array(array: np.ndarray, bit_depth: int | None, history: CompressionHistory | None = None) -> bytes:
+    """A PNG that decodes to the pixels that the library makes of `array`, and whose comment states `history`."""
+    from PIL import Image, PngImagePlugin
 
     if not (array.size and array.ndim == 2 and array.dtype in ("uint8", "uint16")):
         from limbal.formats.images.decoding import decode_array
 
         array = decode_array(array, array.size, bit_depth).pixels  # the pixel limit is the service's to apply
-    file = io.BytesIO()
-    Image.fromarray(array).save(file, "PNG", compress_level=1)
+    file, metadata = io.BytesIO(), PngImagePlugin.PngInfo()
+    for comment, stated_history in HISTORY_COMMENTS.items():
+        if stated_history == history:
+            metadata.add_text("Comment", comment)
+    Image.fromarray(array).save(file, "PNG", compress_level=1, pnginfo=metadata)
     return file.getvalue()
 
 

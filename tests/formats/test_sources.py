@@ -38,12 +38,14 @@ def test_a_pil_image_gives_the_pixels_of_its_file(mode, name):
     else:
         image = Image.fromarray(PIXELS).convert(mode)
     file = encode_image(image, name, exif=exif)
-    assert np.array_equal(decode_array(read_source(Image.open(io.BytesIO(file)))).pixels, decode_image(file).pixels)
+    assert np.array_equal(
+        decode_array(read_source(Image.open(io.BytesIO(file))).payload).pixels, decode_image(file).pixels
+    )
 
 
 def test_the_profile_of_a_pil_image_is_applied():
     file = encode_image(PIXELS, icc_profile=imagecodecs.cms_profile("linearrgb"))
-    assert np.array_equal(read_source(Image.open(io.BytesIO(file))), decode_image(file).pixels)
+    assert np.array_equal(read_source(Image.open(io.BytesIO(file))).payload, decode_image(file).pixels)
 
 
 def test_a_pil_image_of_a_truncated_file_is_unreadable():

@@ -1,12 +1,16 @@
+import io
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
+from PIL import Image
 
 import limbal
+from benchmarks.degradations import rotate_image
 from benchmarks.images import encode_image
 from limbal.errors import InvalidParameter, QualityTooLow
 from limbal.formats.capture import CaptureTime
@@ -75,6 +79,62 @@ def test_lossy_history_survives_lossless_records(eye, options):
 def test_unknown_history_stays_unknown(png, options):
     record = limbal.iso_record(build_2011_record((LEFT, png)), **options)
     assert read_capture(limbal.iso_record(record)).compression_history == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("JPEG", {}, "lossy"),
+        ("TIFF", {"compression": "jpeg"}, "lossy"),
+        ("TIFF", {"compression": "tiff_lzw"}, "lossless"),
+        ("PNG", {}, "lossless"),
+        ("WEBP", {}, "unknown"),
+    ],
+)
+def test_pil_image_has_the_history_of_its_format(eye, service, name, options, expected):
+    image = Image.open(io.BytesIO(encode_image(eye.image, name, **options)))
+    with limbal.Client(service.url) as client:
+        for interface in (limbal, client):
+            assert read_capture(interface.iso_record(image)).compression_history == expected
+            assert read_capture(interface.enroll(left=image, eyes="left").left.record).compression_history == expected
+
+
+def test_converted_pil_image_has_an_unknown_history_and_fails_mosip_registration(eye):
+    image = Image.open(io.BytesIO(encode_image(eye.image, "JPEG")))
+    assert read_capture(limbal.iso_record(image.convert("L"))).compression_history == "unknown"
+    for source, cause in ((image, "lossy compression"), (image.convert("L"), "unknown compression history")):
+        with pytest.raises(InvalidParameter, match=cause):
+            limbal.iso_record(source, profile="mosip-registration", eye="left")
+
+
+def test_file_that_does_not_state_its_history_is_written_as_unknown(eye):
+    file = imagecodecs.tiff_encode(eye.image, compression="lerc")
+    assert read_capture(limbal.iso_record(file)).compression_history == "unknown"
+
+
+@for_each_standard
+def test_roll_of_a_two_eye_frame_is_written_and_carried_over(options):
+    frame = np.pad(np.hstack([load_eye(name).image for name in ("subject_1", "subject_3")]), [(200,), (0,)], "edge")
+    frame = rotate_image(frame, 35)
+    expected = limbal.irises(frame)[0].roll_degrees
+    assert abs(expected) == pytest.approx(35, abs=1)
+    record = limbal.iso_record(frame, **options)
+    captures = [*read_captures(record), read_capture(limbal.iso_record(record, eye="left"))]
+    assert [capture.roll_degrees for capture in captures] == pytest.approx([expected] * 3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("standard", "expected"),
+    [
+        ("19794-6", bytes.fromhex("08 0000 18E3 FFFF")),
+        ("39794-6", bytes.fromhex("AC 04 80 02 18E3 AD")),
+        ("ansi-nist", b"\x1d17.014:18E3\x1d17.015:FFFF\x1d"),
+    ],
+)
+def test_roll_is_stored_counterclockwise_in_65535ths_of_a_turn(png, standard, expected):
+    source = iso39794.write_record([replace(CAPTURE, payload=png, image_type=1, roll_degrees=-35)])
+    assert expected in limbal.iso_record(source, **STANDARDS[standard])
+    assert read_capture(limbal.iso_record(png, **STANDARDS[standard])).roll_degrees is None
 
 
 @for_each_standard

@@ -24,10 +24,26 @@ CROP_WIDTH, CROP_HEIGHT = 3.2, 2.4  # of a CROPPED or MASKED image, in iris radi
 EYE_LABELS: dict[int, Eye] = {1: "right", 2: "left"}
 ORIENTATIONS: dict[int, Orientation] = {1: "normal", 2: "flipped"}
 COMPRESSION_HISTORIES: dict[int, CompressionHistory] = {1: "lossless", 2: "lossy"}
+# For a container without a field for the history: a Type-17 record's comment, or a `Comment` of the client's PNG.
+HISTORY_COMMENTS: dict[bytes, CompressionHistory] = {
+    b"Compression history: lossy": "lossy",
+    b"Compression history: unknown": "unknown",
+}
+# A roll angle is stored counterclockwise, in units of 1 / 65535 of a turn. The code 65535 itself is "not stated".
+UNKNOWN_ANGLE = 0xFFFF
 
 
 def get_code[T](codes: Mapping[int, T], value: T | None) -> int:
     return next((code for code, candidate in codes.items() if candidate == value), 0)
+
+
+def encode_roll(roll_degrees: float | None) -> int:
+    return UNKNOWN_ANGLE if roll_degrees is None else round(-roll_degrees / 360 * UNKNOWN_ANGLE) % UNKNOWN_ANGLE
+
+
+def decode_roll(code: int) -> float | None:
+    """Clockwise degrees, from -180 to 180."""
+    return math.remainder(-code / UNKNOWN_ANGLE * 360, 360) if 0 <= code < UNKNOWN_ANGLE else None
 
 
 def check_image_type(image_type: int) -> int:
@@ -78,7 +94,9 @@ class Capture:
         page: the zero-based page of a multi-page payload.
         declared_size: the width and height in pixels that a record's header gives.
         bit_depth: the significant bits of each sample.
-        compression_history: a record's statement; the payload's own encoding may be lossy regardless.
+        compression_history: a record's statement, or that of a PIL image's format; the payload's own encoding may be
+            lossy regardless.
+        roll_degrees: the clockwise angle of the line through both eyes, in the image as stored.
     """
 
     payload: bytes | np.ndarray = field(repr=False)
@@ -93,6 +111,7 @@ class Capture:
     bit_depth: int | None = None
     raw_layout: RawLayout | None = None
     compression_history: CompressionHistory | None = None
+    roll_degrees: float | None = None
 
     @property
     def mirrored(self) -> bool:

@@ -7,13 +7,25 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
 from limbal.errors import InvalidParameter, UnreadableImage
+from limbal.formats.capture import Capture, CompressionHistory
 
 if TYPE_CHECKING:
     import numpy as np
     from PIL import Image
 
-type Source = str | os.PathLike[str] | Buffer | IO[bytes] | Image.Image | np.ndarray
+type Source = str | os.PathLike[str] | Buffer | IO[bytes] | Image.Image | np.ndarray | Capture
 type Sources = Source | Iterable[Source]
+type Content = bytes | np.ndarray | Capture
+
+# By Pillow's name. WebP, JPEG 2000, AVIF and HEIF can be either, and Pillow does not report which.
+PILLOW_FORMAT_HISTORIES: dict[str | None, CompressionHistory] = {
+    "JPEG": "lossy",
+    "MPO": "lossy",
+    "PNG": "lossless",
+    "BMP": "lossless",
+    "DIB": "lossless",
+    "PPM": "lossless",
+}
 
 
 def list_sources(sources: Sources) -> Iterable[Source]:
@@ -22,22 +34,31 @@ def list_sources(sources: Sources) -> Iterable[Source]:
     return sources if isinstance(sources, Iterable) and not is_image else [cast(Source, sources)]
 
 
-def iterate_parts(**groups: Sources) -> Iterator[tuple[str, bytes | np.ndarray]]:
-    """Each image with its group's name. Arrays are copied: a camera's generator may reuse one buffer for each frame."""
+def iterate_parts(**groups: Sources) -> Iterator[tuple[str, Content]]:
+    """Each image with its group's name."""
     for name, sources in groups.items():
-        for content in map(read_source, list_sources(sources)):
-            yield name, content if isinstance(content, bytes) else content.copy()
+        for source in list_sources(sources):
+            yield name, copy_source(source)
 
 
-def read_source(source: Source) -> bytes | np.ndarray:
-    """Return a file's content, or the pixels of an array or a PIL image. A file object is read from its position."""
-    if isinstance(source, bytes):
+def copy_source(source: Source) -> Content:
+    """`read_source`, but an array is copied: a camera's generator may reuse one buffer for each frame."""
+    content = read_source(source)
+    return content if isinstance(content, bytes | Capture) else content.copy()
+
+
+def read_source(source: Source) -> Content:
+    """Return a file's content, an array, or a PIL image's pixels with their compression history.
+
+    A file object is read from its position.
+    """
+    if isinstance(source, bytes | Capture):
         return source
     if isinstance(source, str | os.PathLike):
         return Path(source).read_bytes()
     # A caller who holds a PIL image has imported Pillow.
     if (pillow := sys.modules.get("PIL.Image")) and isinstance(source, pillow.Image):
-        return _read_pillow_image(source)
+        return Capture(_read_pillow_image(source), compression_history=_get_pillow_history(source))
     if hasattr(source, "__array__"):
         import numpy as np
 
@@ -59,6 +80,17 @@ def _read_file_object(file: Any) -> bytes:
     except ValueError:  # closed, write-only, or text that does not decode
         pass
     raise InvalidParameter("A file object must be open for reading in binary mode.")
+
+
+def _get_pillow_history(image: Image.Image) -> CompressionHistory:
+    """An image that Pillow created, converted or cropped has no `format`, and may have come from a JPEG."""
+    from limbal.formats.images.decoders import TIFF_LOSSY_COMPRESSIONS
+    from limbal.formats.images.headers import TiffTag
+
+    if image.format != "TIFF":
+        return PILLOW_FORMAT_HISTORIES.get(image.format, "unknown")
+    is_lossy = TIFF_LOSSY_COMPRESSIONS.get(cast(Any, image).tag_v2.get(TiffTag.COMPRESSION), False)
+    return "unknown" if is_lossy is None else "lossy" if is_lossy else "lossless"
 
 
 def _read_pillow_image(image: Image.Image) -> np.ndarray:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from limbal.pipeline import Pipeline
 
-type File = Blob | np.ndarray
+type File = Blob | np.ndarray | Capture
 type Part = tuple[str, File]  # with its name in the form
 type Inputs = Sequence[Sequence[Capture]]
 
@@ -123,4 +123,6 @@ class Job[P, R](Operation[P, R]):
 def read_file_captures(file: File, *, all_pages: bool = False) -> list[Capture]:
     from limbal.formats.containers import read_captures
 
-    return read_captures(bytes(file), all_pages) if isinstance(file, bytes | memoryview) else [Capture(file)]
+    if isinstance(file, bytes | memoryview):
+        return read_captures(bytes(file), all_pages)
+    return [file if isinstance(file, Capture) else Capture(file)]

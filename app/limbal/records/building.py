@@ -75,10 +75,10 @@ def _check_mosip_capture(result: Segmentation, parameters: RecordParameters) -> 
     if parameters.profile == "mosip-registration":
         history = _get_source_history(result)
         if history != "lossless":
-            cause = "has had lossy compression" if history == "lossy" else "is a record of unknown compression history"
+            cause = "has had lossy compression" if history == "lossy" else "has an unknown compression history"
             raise InvalidParameter(
                 f"profile=mosip-registration requires a lossless source, and this image {cause}: "
-                "send the camera's own pixels as PNG, BMP or TIFF."
+                "send the camera's own pixels as a PNG, BMP or TIFF file, or as an array."
             )
         if _is_masked(result):
             raise InvalidParameter("profile=mosip-registration requires type 3, and this image is masked (type 7).")
@@ -95,7 +95,9 @@ def _is_masked(result: Segmentation) -> bool:
 
 
 def _get_source_history(result: Segmentation) -> CompressionHistory:
-    return "lossy" if result.is_lossy else result.capture.compression_history or "lossless"
+    if result.is_lossy:
+        return "lossy"
+    return result.capture.compression_history or ("unknown" if result.is_lossy is None else "lossless")
 
 
 def _describe_capture(result: Segmentation, parameters: RecordParameters, now: datetime) -> EncodedCapture:
@@ -113,6 +115,7 @@ def _describe_capture(result: Segmentation, parameters: RecordParameters, now: d
         image_type=MASKED if _is_masked(result) else parameters.type or CROPPED,
         declared_size=(window.width, window.height),
         compression_history="lossy" if parameters.compression == "jp2-lossy" else _get_source_history(result),
+        roll_degrees=source.roll_degrees if result.roll_degrees is None else result.roll_degrees,
         compression=parameters.compression or "png",
         limbus=window.map_circle_from_image(result.limbus),
         quality_score=result.quality.score,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from limbal.errors import UnsupportedFormat
+from limbal.formats.capture import HISTORY_COMMENTS
 from limbal.formats.images.headers import (
     JPEG2000_CODESTREAM_SIGNATURE,
     ImageHeader,
@@ -53,6 +54,8 @@ def _decode_png(data: bytes, header: ImageHeader, page: int) -> StoredImage:
         image.icc_profile = metadata.info.get("icc_profile")
         # The subclass's getexif would decode the pixels again.
         image.orientation = Image.Image.getexif(metadata).get(TiffTag.ORIENTATION, 1)
+    if history := HISTORY_COMMENTS.get(bytes(chunks.get(b"tEXt", b"")).removeprefix(b"Comment\0")):
+        image.is_lossy = True if history == "lossy" else None
     if b"eXIf" in chunks:
         image.orientation = read_exif_orientation(chunks[b"eXIf"])
     return image

@@ -62,7 +62,7 @@ def decode_array(array: np.ndarray, max_pixels: int = MAX_PIXELS, bit_depth: int
         raise InvalidParameter("An array must contain at least one pixel, as integers or floats.")
     check_size(array.shape[1], array.shape[0], max_pixels)
     white_levels = (2**bit_depth - 1,) if bit_depth and bit_depth < 8 else ()
-    return _convert_stored_image(StoredImage(array, is_lossy=None, white_levels=white_levels), bit_depth)
+    return _convert_stored_image(StoredImage(array, white_levels=white_levels), bit_depth)
 
 
 def _convert_stored_image(image: StoredImage, bit_depth: int | None) -> DecodedImage:

@@ -10,14 +10,17 @@ from itertools import chain
 from limbal.errors import TooLarge, UnreadableImage
 from limbal.formats.capture import (
     EYE_LABELS,
+    HISTORY_COMMENTS,
     ORIENTATIONS,
+    UNKNOWN_ANGLE,
     Boundary,
     Capture,
     CaptureTime,
-    CompressionHistory,
     EncodedCapture,
     RawLayout,
     check_image_type,
+    decode_roll,
+    encode_roll,
     get_code,
 )
 from limbal.schemas.options import Compression
@@ -37,11 +40,6 @@ VERTEX_COUNT_RANGE = range(3, 100)
 
 COMPRESSION_LABELS: dict[Compression, str] = {"png": "PNG", "jp2-lossless": "JP2L", "jp2-lossy": "JP2"}
 BOUNDARY_FIELDS: dict[Boundary, int] = {"pupil": 33, "limbus": 34, "upper_eyelid": 35, "lower_eyelid": 36}
-# Type-17 has no field for the compression history, so the comment carries it.
-HISTORY_COMMENTS: dict[bytes, CompressionHistory] = {
-    b"Compression history: lossy": "lossy",
-    b"Compression history: unknown": "unknown",
-}
 
 type FieldValue = int | str | bytes | Sequence[int | str]
 
@@ -61,6 +59,8 @@ class IrisField(IntEnum):
     COMPRESSION = 11
     BITS_PER_PIXEL = 12
     COLOUR_SPACE = 13
+    ROLL_ANGLE = 14
+    ROLL_UNCERTAINTY = 15
     IMAGE_PROPERTIES = 16
     COMMENT = 21
     IRIS_DIAMETER = 26
@@ -173,6 +173,7 @@ def _read_iris_record(fields: Mapping[int, bytes]) -> Capture:
     )
     capture_date = re.fullmatch(rb"(\d{4})(\d\d)(\d\d)", fields.get(IrisField.CAPTURE_DATE, b""))
     history = HISTORY_COMMENTS.get(fields.get(IrisField.COMMENT, b""))
+    roll = re.fullmatch(rb"[0-9A-Fa-f]{1,4}", fields.get(IrisField.ROLL_ANGLE, b""))
     return Capture(
         get_value(IrisField.IMAGE_DATA),
         eye=EYE_LABELS.get(parse_integer(IrisField.EYE_LABEL)),
@@ -184,6 +185,7 @@ def _read_iris_record(fields: Mapping[int, bytes]) -> Capture:
         bit_depth=parse_integer(IrisField.BITS_PER_PIXEL),
         raw_layout=RawLayout(*size, channel_count) if compression == b"NONE" else None,
         compression_history="lossy" if compression == b"JP2" else history,
+        roll_degrees=decode_roll(int(roll[0], 16)) if roll else None,
     )
 
 
@@ -227,6 +229,9 @@ def _write_iris_record(capture: EncodedCapture, index: int, source_agency: str) 
     }
     if (diameter := round(2 * capture.limbus.r)) in DIAMETER_RANGE:
         fields[IrisField.IRIS_DIAMETER] = diameter
+    if capture.roll_degrees is not None:
+        fields[IrisField.ROLL_ANGLE] = f"{encode_roll(capture.roll_degrees):04X}"
+        fields[IrisField.ROLL_UNCERTAINTY] = f"{UNKNOWN_ANGLE:04X}"
     for comment, history in HISTORY_COMMENTS.items():
         if history == capture.compression_history:
             fields[IrisField.COMMENT] = comment

@@ -9,11 +9,14 @@ from limbal.formats.capture import (
     COMPRESSION_HISTORIES,
     EYE_LABELS,
     ORIENTATIONS,
+    UNKNOWN_ANGLE,
     Capture,
     CaptureTime,
     EncodedCapture,
     RawLayout,
     check_image_type,
+    decode_roll,
+    encode_roll,
     get_code,
 )
 
@@ -24,7 +27,6 @@ RAW_2011, JPEG2000_2011, PNG_2011 = 2, 10, 14
 RAW_CHANNEL_COUNTS_2005 = {2: 1, 4: 3}
 JPEG_LS_2005 = (10, 12)
 UNKNOWN_TIME = (0xFFFF, *[0xFF] * 5, 0xFFFF)
-UNKNOWN_ANGLE = 0xFFFF
 
 PREFIX = struct.Struct(">4s4sI")  # magic, version, record length
 HEADER_2011 = struct.Struct(">HxB")  # representation count, (certification flag), eye count
@@ -75,9 +77,8 @@ def _read_2011(reader: _FieldReader) -> Iterator[Capture]:
         start = reader.offset
         length, *time, quality_count = reader.read_fields(CAPTURE_2011, "representation header")
         quality_blocks = reader.read_bytes(quality_count * QUALITY_2011.size, "quality block count")
-        _, eye, image_type, image_format, properties, width, height, bit_depth, *_, image_length = reader.read_fields(
-            IMAGE_2011, "representation header"
-        )
+        fields = reader.read_fields(IMAGE_2011, "representation header")
+        _, eye, image_type, image_format, properties, width, height, bit_depth, _, roll, *_, image_length = fields
         payload = reader.read_bytes(image_length, "image length")
         actual_length = reader.offset - start
         # NIST BiomDI's sample omits a quality block from the representation length.
@@ -98,6 +99,7 @@ def _read_2011(reader: _FieldReader) -> Iterator[Capture]:
             bit_depth=bit_depth,
             raw_layout=RawLayout(width, height) if image_format == RAW_2011 else None,
             compression_history=COMPRESSION_HISTORIES.get(properties >> 6, "unknown"),
+            roll_degrees=decode_roll(roll),
             **_unpack_orientations(properties),
         )
 
@@ -149,7 +151,7 @@ def _write_representation(capture: EncodedCapture, number: int) -> bytes:
     image_format = PNG_2011 if capture.compression == "png" else JPEG2000_2011
     header = QUALITY_2011.pack(capture.quality_score) + IMAGE_2011.pack(
         *(number, get_code(EYE_LABELS, capture.eye), capture.image_type, image_format, properties),
-        *(*capture.declared_size, 8, 0, UNKNOWN_ANGLE, UNKNOWN_ANGLE),
+        *(*capture.declared_size, 8, 0, encode_roll(capture.roll_degrees), UNKNOWN_ANGLE),
         *capture.compute_localization(),
         len(capture.payload),
     )

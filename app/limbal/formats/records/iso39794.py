@@ -23,6 +23,8 @@ from limbal.formats.capture import (
     CaptureTime,
     EncodedCapture,
     check_image_type,
+    decode_roll,
+    encode_roll,
     get_code,
 )
 from limbal.schemas.options import Compression
@@ -56,6 +58,7 @@ class ImageTag(IntEnum):
     COMPRESSION_HISTORY = 0x86
     CAPTURE_TIME = 0xA7
     IMAGE_DATA = 0x88
+    ROLL_ANGLE = 0xAC
     LOCALIZATION = 0xAD
 
 
@@ -138,6 +141,7 @@ def _read_representation(block: _Block) -> Capture:
     time_tags = range(FIRST_PRIMITIVE, FIRST_PRIMITIVE + len(CaptureTime._fields))
     history = COMPRESSION_HISTORIES.get(block.read_integer(ImageTag.COMPRESSION_HISTORY), "unknown")
     is_payload_lossy = DATA_FORMATS.get(block.read_code(ImageTag.DATA_FORMAT)) == "jp2-lossy"
+    roll = block.read_block(ImageTag.ROLL_ANGLE) if ImageTag.ROLL_ANGLE in block else None
     return Capture(
         block.read_bytes(ImageTag.IMAGE_DATA),
         eye=EYE_LABELS.get(block.read_integer(ImageTag.EYE_LABEL)),
@@ -147,6 +151,7 @@ def _read_representation(block: _Block) -> Capture:
         image_type=check_image_type(block.read_code(ImageTag.IMAGE_KIND)),
         bit_depth=block.read_integer(ImageTag.BIT_DEPTH),
         compression_history="lossy" if is_payload_lossy else history,
+        roll_degrees=decode_roll(roll.read_integer(FIRST_PRIMITIVE)) if roll and FIRST_PRIMITIVE in roll else None,
     )
 
 
@@ -179,6 +184,8 @@ def _write_representation(capture: EncodedCapture) -> bytes:
         _encode_element(ImageTag.COMPRESSION_HISTORY, get_code(COMPRESSION_HISTORIES, capture.compression_history)),
         _encode_integers(ImageTag.CAPTURE_TIME, capture.captured_at),
         _encode_element(ImageTag.IMAGE_DATA, capture.payload),
-        _encode_integers(ImageTag.LOCALIZATION, capture.compute_localization()),
     ]
+    if capture.roll_degrees is not None:
+        elements.append(_encode_integers(ImageTag.ROLL_ANGLE, [encode_roll(capture.roll_degrees)]))
+    elements.append(_encode_integers(ImageTag.LOCALIZATION, capture.compute_localization()))
     return _encode_element(Tag.REPRESENTATION, elements)
