@@ -80,6 +80,7 @@ def test_a_missing_eye_does_not_cost_the_other_its_record():
 def test_frames_of_different_eyes_on_one_side_are_reported():
     enrollment = limbal.enroll(left=[LEFT, capture_again(LEFT), OTHER], right=[RIGHT, capture_again(RIGHT)])
     assert get_problems(enrollment) == [("frames_differ", "left")]
+    assert enrollment.problems[0].frames == ([0, 1] if enrollment.left.index == 2 else [2])
     assert (enrollment.left.record, bool(enrollment.right.record)) == (None, True)
 
 
@@ -124,6 +125,7 @@ def test_each_tiff_page_is_a_frame():
     pages = encode_pages(CLOSED, blur(LEFT), LEFT)
     enrollment = limbal.enroll(left=io.BytesIO(pages), right=(frame for frame in [RIGHT]))
     assert (get_problems(enrollment), enrollment.left.index, enrollment.right.index) == ([], 2, 3)
+    assert [frame.part_index for frame in enrollment.frames] == [0, 0, 0, 1]
     assert np.array_equal(enrollment.left.result.pixels, LEFT)
     assert np.array_equal(enrollment.left.result.mask, limbal.segment(LEFT).mask)
     assert enrollment.left.result.stages
@@ -162,8 +164,8 @@ def test_the_document_round_trips_and_omits_what_is_absent():
     values = json.loads(body)
     assert "record" not in values["right"]
     assert [sorted(frame) for frame in values["frames"][:2]] == [
-        ["acceptable", "eye", "index", "score"],
-        ["code", "detail", "index", "reason"],
+        ["acceptable", "eye", "index", "part_index", "score"],
+        ["code", "detail", "index", "part_index", "reason"],
     ]
 
 

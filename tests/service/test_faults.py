@@ -8,8 +8,10 @@ import sys
 import psutil
 import pytest
 
+from benchmarks.images import encode_image
 from benchmarks.servers import LIMBAL_COMMAND, HttpConnection, encode_form, find_free_port
 from limbal.inference.manifest import get_bundled_models_directory
+from tests.support.eyes import load_eye
 from tests.support.files import assert_problem, wait_until
 from tests.support.services import format_post, open_connection, start_service
 
@@ -39,6 +41,21 @@ def test_a_dead_worker_fails_only_its_request_and_its_replacement_loads_the_same
     server.service.workers[0].kill()
     wait_until(lambda: server.read_metric("worker_restarts_total") == 2)
     assert server.http.post("/v1/segment", content=png).status_code == 200
+
+
+def test_an_enrollment_fails_if_a_worker_dies_on_one_of_its_parts(server, png):
+    files = [("left", encode_image(load_eye("subject_1").image)), ("left", png)]
+    (worker,) = server.service.workers
+    worker.suspend()
+    enrollment = server.submit_post("/v1/enroll?eyes=left", files=files)
+    wait_until(lambda: server.read_metric("bytes_in_flight") > sum(len(file) for _, file in files))
+    waiting = server.submit_post("/v1/mask", content=png)
+    wait_until(lambda: server.read_metric("queue_depth") == 1)
+    worker.kill()
+    assert_problem(enrollment.result(), 500, "worker_crashed")
+    assert waiting.result().status_code == 200
+    retried = server.http.post("/v1/enroll?eyes=left", files=files).json()
+    assert [problem["code"] for problem in retried["problems"]] == ["frames_differ"]
 
 
 def test_bursts_queue_one_frame_for_each_worker_and_a_full_queue_is_refused(server, png):

@@ -33,7 +33,11 @@ def select_frames(parts: Sequence[Sequence[FrameAnalysis]], parameters: EnrollPa
     failed_eyes = {problem.eye for problem in problems}
     return Selection(
         problems=[problem for problem in problems if parameters.eyes in ("both", problem.eye)],
-        frames=[summary for index, (_, frame) in enumerate(frames) for summary in frame.summarize_irises(index)],
+        frames=[
+            summary
+            for index, (part_index, frame) in enumerate(frames)
+            for summary in frame.summarize_irises(index, part_index)
+        ],
         eyes={
             eye: SelectedFrame(candidate.index, candidate.part_index, candidate.iris, eye in failed_eyes)
             for eye, candidate in best.items()
@@ -52,7 +56,7 @@ def _find_problem(eye: Eye, ranked: list[_Candidate]) -> EnrollmentProblem | Non
         return EnrollmentProblem("quality_too_low", eye, detail, best.iris.advice)
     if indices := _find_differing_frames([candidate for candidate in ranked if candidate.iris.acceptable]):
         detail = f"These frames do not match the best frame of the {eye} eye, {best.index}: {str(indices)[1:-1]}."
-        return EnrollmentProblem("frames_differ", eye, detail)
+        return EnrollmentProblem("frames_differ", eye, detail, frames=indices)
     return None
 
 

@@ -67,11 +67,11 @@ class FrameAnalysis:
     irises: tuple[IrisAnalysis, ...] = ()
     error: LimbalError | None = None
 
-    def summarize_irises(self, index: int) -> list[FrameSummary]:
+    def summarize_irises(self, index: int, part_index: int) -> list[FrameSummary]:
         if self.error:
             reason = self.error.reason if isinstance(self.error, NoIris) else None
-            return [FrameSummary(index, code=self.error.code, detail=str(self.error), reason=reason)]
-        return [FrameSummary(index, iris.eye, iris.score, iris.acceptable) for iris in self.irises]
+            return [FrameSummary(index, part_index, code=self.error.code, detail=str(self.error), reason=reason)]
+        return [FrameSummary(index, part_index, iris.eye, iris.score, iris.acceptable) for iris in self.irises]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,25 +10,32 @@ from limbal.schemas.measures import Advice, define_omitted_field
 from limbal.schemas.options import Eye, NoIrisReason
 from limbal.schemas.results import Result
 
-ProblemCode = Literal["missing_eye", "quality_too_low", "same_eye_twice", "frames_differ"]
+ProblemCode = Literal[
+    "missing_eye", "quality_too_low", "same_eye_twice", "frames_differ", "subjects_differ", "record_degraded"
+]
 PartName = Literal["left", "right", "image"]
 
 
 @dataclass(frozen=True, slots=True)
 class EnrollmentProblem:
-    """Why `eye` has no record. `advice` is that of its best frame."""
+    """Why `eye` has no record. `advice` is that of its best frame, and `frames` lists the frames that conflict."""
 
     code: ProblemCode
     eye: Eye
     detail: str
     advice: list[Advice] = field(default_factory=list)
+    frames: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
 class FrameSummary:
-    """One iris of frame `index`, or the `code` and `detail` of the error for which that frame has none."""
+    """One iris of frame `index`, or the `code` and `detail` of the error for which that frame has none.
+
+    `part_index` counts the uploaded files in the order sent, from 0.
+    """
 
     index: int
+    part_index: int
     eye: Eye | None = define_omitted_field()
     score: int | None = define_omitted_field()
     acceptable: bool | None = define_omitted_field()
