@@ -1,7 +1,11 @@
 """`limbal irises`, `iso`, `compare` and `enroll`, and the parser."""
 
 import base64
+import errno
 import json
+import os
+import re
+import resource
 import subprocess
 import sys
 
@@ -13,6 +17,7 @@ import limbal
 from benchmarks.images import encode_image
 from benchmarks.servers import Service
 from limbal.cli import COMMANDS, main
+from limbal.formats.files import TEMPORARY_SUFFIX
 from limbal.schemas import parameters
 from tests.commands.conftest import write_file
 from tests.support.eyes import load_eye
@@ -189,11 +194,54 @@ def test_enroll_never_leaves_an_earlier_record_beside_a_new_result(images, tmp_p
     out = tmp_path / "out"
     assert run_command("enroll", images["pair"], "--out", out).exit_status == 0
     (out / "enrollment.json").unlink()
-    arguments = ["enroll", "--left", images["second"], "--out", out, "--standard", "39794-6"]
+    arguments = ["enroll", "--left", images["second"], "--eyes", "left", "--out", out, "--standard", "39794-6"]
     assert (run_command(*arguments).exit_status, list_names(out)) == (2, ["left.iir", "right.iir"])
     completed = run_command(*arguments, "--overwrite")
-    assert (completed.exit_status, list_names(out)) == (1, ["enrollment.json", "left.der"])
-    assert "right: missing_eye" in completed.stderr
+    assert (completed.exit_status, list_names(out)) == (0, ["enrollment.json", "left.der"])
+
+
+@pytest.mark.parametrize("failure", ["rejection", "write", "rename"])
+def test_a_failed_enrollment_changes_no_file(images, tmp_path, run_command, monkeypatch, failure):
+    def read_files():
+        return {path.name: path.read_bytes() for path in out.iterdir()}
+
+    def replace_unless_right_record(source, destination, replace=os.replace):
+        if source.endswith("right.iir" + TEMPORARY_SUFFIX):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        replace(source, destination)
+
+    out = tmp_path / "out"
+    assert run_command("enroll", images["pair"], "--out", out).exit_status == 0
+    expected_files = read_files()
+    if failure == "rename":
+        monkeypatch.setattr(os, "replace", replace_unless_right_record)
+    # The left record fits under the file size limit, and the JSON, which holds both records, does not.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    if failure == "write":
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2 * len(expected_files["left.iir"]), limits[1]))
+    arguments = [
+        "enroll",
+        "--left",
+        images["second"],
+        "--right",
+        images["blank" if failure == "rejection" else "first"],
+    ]
+    try:
+        runs = [
+            run_command(*arguments, "--out", out, "--overwrite"),
+            run_command(*arguments, "--out", tmp_path / "new"),
+        ]
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [run.exit_status for run in runs] == [1 if failure == "rejection" else 2] * 2
+    assert (read_files(), list(tmp_path.glob("new/*"))) == (expected_files, [])
+
+
+def test_enroll_names_the_file_that_differs(images, run_command):
+    completed = run_command("enroll", "--left", images["first"], images["second"], "--eyes", "left")
+    (document,) = completed.documents
+    stray_name = "second" if document["left"]["index"] == 0 else "first"
+    assert re.search(rf"{stray_name}\.png': frame \d: frames_differ", completed.stderr)
 
 
 def test_a_missing_frame_is_named(images, tmp_path, run_command):

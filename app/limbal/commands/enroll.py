@@ -28,7 +28,7 @@ def run_command(arguments: Namespace) -> int:
     document = EnrollmentDocument.model_validate_json(body)
     sources = [file.path for file in all_files for _ in range(count_pages(contents[file.path]))]
     encoded = encode_json({"sources": sources} | document.model_dump(mode="json"))
-    if arguments.out:
+    if arguments.out and document.accepted:
         _write_outputs(arguments, document, encoded)
     print_json(encoded)
     for frame in document.frames:
@@ -36,15 +36,18 @@ def run_command(arguments: Namespace) -> int:
             report_failure(sources[frame.index], f"frame {frame.index}: {frame.detail}")
     for problem in document.problems:
         print(f"{problem.eye}: {problem.code}: {problem.detail}", file=sys.stderr)
+        for index in problem.frames:
+            report_failure(sources[index], f"frame {index}: {problem.code}")
     return 0 if document.accepted else 1
 
 
 def _write_outputs(arguments: Namespace, document: EnrollmentDocument, encoded_document: bytes) -> None:
     out: Path = arguments.out
-    outputs = {out / DOCUMENT_NAME: encoded_document}
+    outputs = {}
     for eye in EYES:
         if (enrolled := getattr(document, eye)) and enrolled.record:
             outputs[out / (eye + get_record_extension(arguments.parameters))] = enrolled.record
+    outputs[out / DOCUMENT_NAME] = encoded_document  # last, so that it marks a complete enrollment
     # An earlier record must not remain beside the new ones: it may be another person's.
     record_paths = [out / (eye + extension) for eye in EYES for extension in FILE_EXTENSIONS.values()]
     OutputFiles(arguments.overwrite).write_group(outputs, record_paths)

@@ -40,7 +40,7 @@ def run_command(arguments: Namespace) -> int:
         outputs.write_group({path: record})
         print_json({"source": file.path, "record": str(path), "acceptable": record.acceptable, "score": record.score})
         if not record.acceptable:
-            report_failure(file.path, "The record was written, but the capture's quality is not acceptable.")
+            report_failure(file.path, "The record was written, but it or its capture is not acceptable.")
 
     return run_batch(arguments, files, BuildRecord(arguments.parameters, renders=True), write_outcome)
 
