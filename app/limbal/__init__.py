@@ -10,7 +10,8 @@ from limbal.geometry import Circle, Ellipse, Eyelid, Eyelids
 if TYPE_CHECKING:
     from limbal.client import Client
     from limbal.results import Layer, Segmentation
-    from limbal.segmenter import Segmenter, compare, enroll, irises, iso_record, segment
+    from limbal.schemas.measurement import Measurement
+    from limbal.segmenter import Segmenter, compare, enroll, irises, iso_record, segment, track
 
 # onnxruntime reads this when it is first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "Layer",
     "LimbalError",
+    "Measurement",
     "NoIris",
     "QualityTooLow",
     "Segmentation",
@@ -35,12 +37,14 @@ __all__ = [
     "irises",
     "iso_record",
     "segment",
+    "track",
 ]
 
 # Loaded on first use, so that the client and the command line start without OpenCV or onnxruntime.
 _LAZY_MODULES = {
     "Client": "client",
     "Layer": "results",
+    "Measurement": "schemas.measurement",
     "Segmentation": "results",
     "Segmenter": "segmenter",
     "compare": "segmenter",
@@ -48,6 +52,7 @@ _LAZY_MODULES = {
     "irises": "segmenter",
     "iso_record": "segmenter",
     "segment": "segmenter",
+    "track": "segmenter",
 }
 
 

@@ -54,6 +54,12 @@ def _add_enroll_arguments(parser: argparse.ArgumentParser) -> None:
     _add_output_arguments(parser, "also write the records and enrollment.json there")
 
 
+def _add_track_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, metavar="INPUT", help="a video, a multi-frame image or a directory")
+    _add_output_arguments(parser, "for measurements.csv and measurements.png", required=True)
+    parser.add_argument("--overlay", action="store_true", help="also write overlay.mp4, with the ellipses and eyelids")
+
+
 def _add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("directories", type=Path, nargs="+", metavar="DIR", help="holds images/ and labels/")
     parser.add_argument("--kind", choices=LABEL_KINDS, default="ring", help="what the masks mark (default: ring)")
@@ -93,6 +99,7 @@ COMMANDS = {
     "enroll": Command(
         "make each eye's record from its best frame", _add_enroll_arguments, "EnrollParameters", supports_workers=False
     ),
+    "track": Command("measure the pupils in each frame", _add_track_arguments, "TrackParameters", supports_url=False),
     "evaluate": Command(
         "score a method on labelled images", _add_evaluate_arguments, "ImageParameters", supports_url=False
     ),

@@ -1,13 +1,13 @@
 """The library's interface. Its parameters are those of the HTTP API, which `limbal.schemas.parameters` defines."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, Concatenate, cast
+from typing import TYPE_CHECKING, Any, Concatenate, cast
 
 from limbal.enrollment.values import Enrollment
-from limbal.errors import ConfigurationError, LimbalError
+from limbal.errors import ConfigurationError, InvalidParameter, LimbalError
 from limbal.formats.sources import Source, Sources, iterate_parts, read_source
 from limbal.inference.manifest import resolve_models_directory
 from limbal.operations.base import Context, Operation
@@ -19,6 +19,7 @@ from limbal.operations.segment import SegmentIris, SegmentIrises
 from limbal.pipeline import Pipeline
 from limbal.results import Segmentation
 from limbal.schemas.comparison import Comparison
+from limbal.schemas.measurement import Measurement
 from limbal.schemas.options import (
     DEFAULT_PROFILE,
     DEFAULT_WEIGHTS,
@@ -35,10 +36,14 @@ from limbal.schemas.parameters import (
     EyeParameters,
     ImageParameters,
     IsoParameters,
+    TrackParameters,
     parse_parameters,
 )
 from limbal.schemas.quality import QualityLimits
 from limbal.schemas.records import RecordBytes
+
+if TYPE_CHECKING:
+    from limbal.formats.sequences import Recording
 
 
 class Segmenter:
@@ -109,6 +114,22 @@ class Segmenter:
         operation = Enroll(parse_parameters(EnrollParameters, options))
         return self.run_operation(operation, iterate_parts(left=left, right=right, image=images))
 
+    def track(self, source: Recording, *, workers: int = 1, **options: Any) -> Iterator[Measurement]:
+        """The rows of each frame of a video, a multi-frame image, a directory or an iterable of images, lazily.
+
+        `options` are `fps`, `mirrored` and `bit_depth`. With more `workers`, a long input is read ahead and tracked in
+        that many processes. A truncated or corrupt input raises `UnreadableImage` after its last row.
+        """
+        from limbal.formats.sequences import open_recording
+        from limbal.tracking.following import EyeFollower
+        from limbal.tracking.run import track_frames
+
+        if not isinstance(workers, int) or workers < 1:
+            raise InvalidParameter(f"`workers` must be a positive integer, not {workers!r}.")
+        follower = EyeFollower(self.pipeline, parse_parameters(TrackParameters, options))
+        frames = open_recording(source, self.pipeline.max_pixels, workers).frames
+        return (row for tracked in track_frames(follower, frames, workers) for row, _ in tracked.rows)
+
     def run_operation[R](self, operation: Operation[Any, R], sources: Iterable[tuple[str, Source]]) -> R:
         """The value of `operation` on the named images."""
         parts = [(name, read_source(source)) for name, source in sources]
@@ -137,3 +158,4 @@ irises = _bind_to_default(Segmenter.irises)
 iso_record = _bind_to_default(Segmenter.iso_record)
 compare = _bind_to_default(Segmenter.compare)
 enroll = _bind_to_default(Segmenter.enroll)
+track = _bind_to_default(Segmenter.track)

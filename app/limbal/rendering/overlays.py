@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from limbal.geometry import Circle, Eyelids
+from limbal.geometry import Circle, Ellipse, Eyelids
 from limbal.imaging.colour import convert_to_rgb
 from limbal.results import IrisInstance, Layer, Stage
 from limbal.schemas.options import MAX_SIDE
@@ -34,6 +34,16 @@ def draw_overlay(pixels: np.ndarray, irises: Sequence[IrisInstance], rows: slice
     return canvas
 
 
+def draw_tracked_eye(canvas: np.ndarray, ellipses: Sequence[Ellipse], eyelids: Eyelids) -> None:
+    """Draw on an (H, W, 3) uint8 `canvas` in place."""
+    thickness = _compute_thickness(max(ellipse.major for ellipse in ellipses))
+    for ellipse in ellipses:
+        centre, axes = _convert_to_fixed_point([(ellipse.x, ellipse.y), (ellipse.major, ellipse.minor)]).tolist()
+        cv2.ellipse(canvas, centre, axes, ellipse.angle, 0, 360, CIRCLE_COLOUR, thickness, cv2.LINE_AA, FRACTION_BITS)
+    curves = [_convert_to_fixed_point(eyelid.curve) for eyelid in (eyelids.upper, eyelids.lower) if eyelid]
+    cv2.polylines(canvas, curves, False, CURVE_COLOUR, thickness, cv2.LINE_AA, FRACTION_BITS)
+
+
 def draw_stage(stage: Stage) -> np.ndarray:
     """(H, W, 3) uint8."""
     canvas = convert_to_rgb(stage.image)
@@ -52,13 +62,17 @@ def _blend_layers(canvas: np.ndarray, layers: np.ndarray, opacity: float) -> Non
         cv2.copyTo(blended, cv2.LUT(labels, _HAS_COLOUR), band)
 
 
+def _compute_thickness(radius: float) -> int:
+    return max(round(radius / 120), 1)
+
+
 def _convert_to_fixed_point(values: object) -> np.ndarray:
     return np.rint(np.array(values) * 2**FRACTION_BITS).astype(np.int32)
 
 
 def _draw_geometry(canvas: np.ndarray, circles: tuple[Circle, ...], eyelids: Eyelids, top: int = 0) -> None:
     """`top` is the image row at which `canvas` starts."""
-    thickness = max(round(max((circle.r for circle in circles), default=0) / 120), 1)
+    thickness = _compute_thickness(max((circle.r for circle in circles), default=0))
     # A large image is drawn in bands, and most shapes miss most of them.
     min_y, max_y = top - 2 * thickness, top + len(canvas) + 2 * thickness
     for circle in circles:

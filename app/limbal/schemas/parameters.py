@@ -96,7 +96,18 @@ class EnrollParameters(RecordParameters, IrisesParameters):
     """The eyes that are required."""
 
 
-def parse_parameters[T: ImageParameters](parameter_type: type[T], values: Mapping[str, object]) -> T:
+class TrackParameters(Model):
+    model_config = ImageParameters.model_config
+
+    fps: float | None = Field(None, ge=1e-6, le=1e6)
+    """The frames per second. It replaces the container's timestamps."""
+    mirrored: bool | None = None
+    """Whether the camera flips its image horizontally. Default: false."""
+    bit_depth: int | None = Field(None, ge=8, le=16)
+    """The significant bits of 16-bit frames that do not declare them."""
+
+
+def parse_parameters[T: Model](parameter_type: type[T], values: Mapping[str, object]) -> T:
     """Validate typed or text `values`. Raises `InvalidParameter`, which names each invalid or unknown parameter."""
     try:
         return parameter_type.model_validate(values)

@@ -1,0 +1,1 @@
+"""Follows eyes through a video, and measures their pupils."""
