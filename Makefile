@@ -30,7 +30,9 @@ check: .venv/.train
 # Both weight sets, from the data sets under LIMBAL_DATA.
 train: .venv/.train
 	$(BIN)/python -m training --recipe open --work work/released --out models/open $(ARGS)
+	$(BIN)/python -m training.iris_code --recipe open --work work/released --models models/open
 	$(BIN)/python -m training --recipe research --fine-tune models/open --work work/released --out models/research $(ARGS)
+	$(BIN)/python -m training.iris_code --recipe research --work work/released --models models/research
 
 lock: .venv/.created
 	$(INSTALL) uv

@@ -132,7 +132,9 @@ def evaluate_variant(data_directory: Path, method: Method, variant: str, dataset
         if dataset == LASH_RECALL[0]:
             return {LASH_RECALL[1]: measure_lash_recall(method)}
         entries, segment = read_dataset(data_directory / dataset / "val"), partial(limbal.segment, method=method)
-        return evaluate_dataset(dataset, entries, segment, count_usable_cpus()).metrics
+        return evaluate_dataset(
+            dataset, entries, segment, limbal.Segmenter().pipeline.iris_encoder, count_usable_cpus()
+        ).metrics
 
 
 def main() -> None:

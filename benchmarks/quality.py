@@ -15,13 +15,13 @@ from limbal import NoIris, Segmentation
 from limbal.evaluation.datasets import read_dataset
 from limbal.imaging.colour import convert_to_grey
 from limbal.quality.frame import compute_entropy, compute_sharpness
-from limbal.recognition.encoding import encode_iris
 from limbal.recognition.error_rates import compute_error_rates, split_pairs
 from limbal.recognition.matching import MATCH_THRESHOLD, compute_distance_matrix, match_templates
 from limbal.recognition.template import Template
 from limbal.schemas.measures import MEASURE_DEFINITIONS, Quality
 
 DATASETS = ("casia-lamp", "casia-interval", "iitd", "mmu1")
+ENCODER = limbal.Segmenter().pipeline.iris_encoder
 TAIL_PAIR_COUNT = 100
 DUPLICATE_DISTANCE = 0.3  # a typical genuine distance, far beyond the impostor tail
 Degradation = Callable[[np.ndarray, Segmentation], np.ndarray]
@@ -92,7 +92,7 @@ def build_sample(path: Path, eye: str, pixels: np.ndarray | None = None) -> Samp
         result = limbal.segment(path if pixels is None else pixels)
     except NoIris:
         return Sample(path, eye, None, None)
-    return Sample(path, eye, result.quality, encode_iris(result))
+    return Sample(path, eye, result.quality, ENCODER.encode_iris(result))
 
 
 def read_samples(directory: Path, max_count: int) -> list[Sample]:

@@ -51,7 +51,8 @@ def read_validation_set(name):
 
 @cache
 def compute_metrics(method, name):
-    return evaluate_dataset(name, read_validation_set(name), partial(limbal.irises, method=method), 2).metrics
+    segment, encoder = partial(limbal.irises, method=method), limbal.Segmenter().pipeline.iris_encoder
+    return evaluate_dataset(name, read_validation_set(name), segment, encoder, 2).metrics
 
 
 @pytest.mark.parametrize(("method", "name", "floors"), FLOORS)

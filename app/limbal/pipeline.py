@@ -21,6 +21,7 @@ from limbal.inference.manifest import StoredModel, load_model, read_weights_name
 from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.quality.assessment import assess_quality
+from limbal.recognition.encoding import IrisEncoder
 from limbal.results import IrisInstance, Layer, Segmentation
 from limbal.schemas.options import DEFAULT_PROFILE, MAX_PIXELS, METHOD_MODELS, Eye, Method, Profile
 from limbal.schemas.parameters import ImageParameters
@@ -58,11 +59,15 @@ class Pipeline:
 
     def __getstate__(self) -> dict[str, Any]:
         """Sessions cannot be pickled, so the copy loads its own."""
-        return vars(self) | {"_methods": {}}
+        return {name: value for name, value in vars(self).items() if name != "iris_encoder"} | {"_methods": {}}
 
     @cached_property
     def weights_name(self) -> str:
         return read_weights_name(self.models_directory)
+
+    @cached_property
+    def iris_encoder(self) -> IrisEncoder:
+        return IrisEncoder(self.load_model("iris_code").content)
 
     def load_model(self, name: str) -> StoredModel:
         return self.stored_models.get(name) or load_model(self.models_directory, name)
@@ -129,7 +134,7 @@ class Pipeline:
         timings_ms = {"decode": _measure_milliseconds(start_time)}
         start_time = time.perf_counter()
         found = method.segment_irises(source)
-        mirrored = capture.mirrored if parameters.mirrored is None else parameters.mirrored
+        mirrored = capture.mirrored if capture.horizontal_orientation else bool(parameters.mirrored)
         selected = select_irises(found, assign_eye_positions(found, source, mirrored), capture.eye, eye)
         selected = sorted(selected[:max_count], key=lambda entry: entry[0].limbus.x)
         irises, labels = [iris for iris, _ in selected], [label for _, label in selected]

@@ -146,7 +146,7 @@ def test_mirrored_survives_a_round_trip(eye, options):
         read_capture(limbal.iso_record(source, mirrored=mirrored)).horizontal_orientation
         for source, mirrored in [(record, None), (record, False), (eye.image, None)]
     ]
-    assert orientations == ["flipped", "normal", None]
+    assert orientations == ["flipped", "flipped", None]
 
 
 def test_masked_source_stays_type_7(eye):

@@ -119,7 +119,7 @@ def test_compare_returns_the_decision_and_no_template(http, probe, expected_matc
     assert (comparison["match"], comparison["distance"]) == (expected_match, expected.distance)
     assert comparison["probe_quality"]["score"] == expected.probe_quality.score
     assert set(comparison) == {
-        *("match", "distance", "threshold", "compared_bits", "rotation_degrees"),
+        *("match", "reason", "distance", "threshold", "compared_bits", "rotation_degrees"),
         *("reference_quality", "probe_quality"),
     }
 

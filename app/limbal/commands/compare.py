@@ -11,6 +11,11 @@ from limbal.errors import NoIris
 from limbal.operations.compare import PART_NAMES, CompareIrises
 
 EXIT_STATUS_BY_MATCH = {True: 0, False: 1, None: 3}
+EXPLANATIONS = {
+    "too_few_bits": "too little of the iris shows in both captures",
+    "low_quality": "the captures are too poor to tell",
+    "shared_pattern": "a pattern or a printed contact lens lies over both irises",
+}
 
 
 def run_command(arguments: Namespace) -> int:
@@ -21,4 +26,10 @@ def run_command(arguments: Namespace) -> int:
         print(f"limbal: {error}", file=sys.stderr)
         return EXIT_STATUS_BY_MATCH[None]
     print_json(document)
-    return EXIT_STATUS_BY_MATCH[json.loads(document)["match"]]
+    comparison = json.loads(document)
+    if comparison["match"] is None:
+        advice = [
+            f"{name}: {entry['message']}" for name in PART_NAMES for entry in comparison[f"{name}_quality"]["advice"]
+        ]
+        print(f"limbal: {EXPLANATIONS[comparison['reason']]}: capture again.", *advice, sep="\n  ", file=sys.stderr)
+    return EXIT_STATUS_BY_MATCH[comparison["match"]]

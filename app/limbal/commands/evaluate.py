@@ -24,12 +24,12 @@ def run_command(arguments: Namespace) -> int:
     segmenter = build_segmenter(settings)
     segmenter.load([parameters.method])
     segment = partial(segmenter.irises, **dict(parameters))
-    evaluations = []
+    encoder, evaluations = segmenter.pipeline.iris_encoder, []
     for name, entries in datasets.items():
         if unlabelled_count := sum(not entry.has_label for entry in entries):
             hint = "a mask is labels/NAME.png for images/NAME.*"
             print(f"{name}: {unlabelled_count} images have no label; {hint}", file=sys.stderr)
-        evaluation = evaluate_dataset(name, entries, segment, settings.workers, parameters.bit_depth)
+        evaluation = evaluate_dataset(name, entries, segment, encoder, settings.workers, parameters.bit_depth)
         evaluations.append(evaluation)
         for case in evaluation.cases:
             if case.error:

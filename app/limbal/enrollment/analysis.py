@@ -8,7 +8,8 @@ from limbal.enrollment.values import DetachedResult, FrameAnalysis, IrisAnalysis
 from limbal.errors import InputError, InvalidParameter, NoIris
 from limbal.formats.capture import Capture
 from limbal.pipeline import Pipeline
-from limbal.recognition.encoding import encode_iris
+from limbal.quality.matchability import add_pattern_advice
+from limbal.recognition.sheets import extract_sheet
 from limbal.results import Segmentation
 from limbal.schemas.enrollment import PartName
 from limbal.schemas.options import Eye
@@ -32,13 +33,20 @@ def analyze_frame(
                 raise
             continue
         position = IrisPosition(part_name, capture.page, capture_index)
-        for eye, result in results:
-            quality, template = result.quality, encode_iris(result)
-            detached = DetachedResult.from_result(result, keeps_stages)
-            irises.append(
-                IrisAnalysis(position, eye, quality.score, quality.acceptable, quality.advice, template, detached)
-            )
+        irises += [_analyze_iris(pipeline, position, eye, result, keeps_stages) for eye, result in results]
     return FrameAnalysis(tuple(irises))
+
+
+def _analyze_iris(
+    pipeline: Pipeline, position: IrisPosition, eye: Eye, result: Segmentation, keeps_stages: bool
+) -> IrisAnalysis:
+    sheet = extract_sheet(result)
+    template = pipeline.iris_encoder.encode_sheet(sheet)
+    result = add_pattern_advice(result, template)
+    quality, detached = result.quality, DetachedResult.from_result(result, keeps_stages)
+    return IrisAnalysis(
+        position, eye, quality.score, quality.acceptable, quality.advice, template, sheet.to_bytes(), detached
+    )
 
 
 def _segment_sides(

@@ -57,6 +57,7 @@ class IrisAnalysis:
     acceptable: bool
     advice: list[Advice]
     template: Template
+    sheet: bytes = field(repr=False)  # `Sheet.to_bytes()`
     result: DetachedResult
 
 

@@ -15,7 +15,7 @@ from limbal.errors import InputError, NoIris
 from limbal.evaluation.datasets import LabelledImage
 from limbal.evaluation.metrics import compute_centre_errors, compute_image_metrics, read_ground_truth
 from limbal.formats.containers import decode_capture, read_captures
-from limbal.recognition.encoding import encode_iris
+from limbal.recognition.encoding import IrisEncoder
 from limbal.recognition.error_rates import compute_error_rates
 from limbal.recognition.matching import compute_distance_matrix
 from limbal.recognition.template import Template
@@ -69,10 +69,15 @@ class Evaluation:
 
 
 def evaluate_dataset(
-    name: str, entries: list[LabelledImage], segment: SegmentImage, thread_count: int = 1, bit_depth: int | None = None
+    name: str,
+    entries: list[LabelledImage],
+    segment: SegmentImage,
+    encoder: IrisEncoder,
+    thread_count: int = 1,
+    bit_depth: int | None = None,
 ) -> Evaluation:
     with ThreadPoolExecutor(thread_count) as executor:
-        cases = executor.map(partial(_evaluate_entry, segment=segment, bit_depth=bit_depth), entries)
+        cases = executor.map(partial(_evaluate_entry, segment=segment, encoder=encoder, bit_depth=bit_depth), entries)
         return Evaluation(name, list(tqdm(cases, name, len(entries), leave=False, disable=None)))
 
 
@@ -88,7 +93,7 @@ def predict_entry(entry: LabelledImage, segment: SegmentImage, bit_depth: int | 
     return Prediction(pixels, ground_truth, sorted(results, key=lambda result: -result.confidence))
 
 
-def _evaluate_entry(entry: LabelledImage, segment: SegmentImage, bit_depth: int | None) -> Case:
+def _evaluate_entry(entry: LabelledImage, segment: SegmentImage, encoder: IrisEncoder, bit_depth: int | None) -> Case:
     try:
         _, ground_truth, results = predict_entry(entry, segment, bit_depth)
     except (InputError, OSError) as error:
@@ -99,6 +104,6 @@ def _evaluate_entry(entry: LabelledImage, segment: SegmentImage, bit_depth: int 
         compute_image_metrics(entry, ground_truth, results),
         confidence=result.confidence if result else 0.0,
         quality_score=result.quality.score if result else 0,
-        template=encode_iris(result) if result and entry.eye else None,
+        template=encoder.encode_iris(result) if result and entry.eye else None,
         centre_errors=tuple(compute_centre_errors(entry, results).values()),
     )

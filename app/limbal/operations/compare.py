@@ -10,6 +10,7 @@ from limbal.schemas.comparison import Comparison
 from limbal.schemas.parameters import CompareParameters
 
 if TYPE_CHECKING:
+    from limbal.recognition.encoding import IrisEncoder
     from limbal.results import Segmentation
 
 PART_NAMES = ("reference", "probe")
@@ -18,6 +19,26 @@ PART_NAMES = ("reference", "probe")
 class ComparedIrises(NamedTuple):
     comparison: Comparison
     results: list[Segmentation]
+
+
+def compare_irises(encoder: IrisEncoder, *results: Segmentation) -> Comparison:
+    """`results` are the reference and the probe."""
+    from limbal.quality.matchability import add_pattern_advice, is_matchable
+    from limbal.recognition.matching import MATCH_THRESHOLD, match_templates
+
+    templates = [encoder.encode_iris(result) for result in results]
+    reference, probe = map(add_pattern_advice, results, templates, strict=True)
+    match = match_templates(templates[0], templates[1], is_quality_sufficient=all(map(is_matchable, results)))
+    return Comparison(
+        match=match.is_match,
+        reason=match.reason,
+        distance=round(match.distance, 4),
+        threshold=MATCH_THRESHOLD,
+        compared_bits=match.compared_bits,
+        rotation_degrees=round(match.rotation_degrees, 1),
+        reference_quality=reference.quality,
+        probe_quality=probe.quality,
+    )
 
 
 @dataclass(frozen=True)
@@ -29,7 +50,6 @@ class CompareIrises(Job[CompareParameters, ComparedIrises]):
 
     def compute_value(self, context: Context, inputs: Inputs) -> ComparedIrises:
         from limbal.detection.selection import select_single
-        from limbal.recognition.matching import compare_irises
 
         parameters, results = self.parameters, []
         for name, captures in zip(PART_NAMES, inputs, strict=True):
@@ -38,7 +58,7 @@ class CompareIrises(Job[CompareParameters, ComparedIrises]):
             except (InputError, NoIris) as error:
                 error.args = (f"`{name}`: {error}",)
                 raise
-        return ComparedIrises(compare_irises(*results), results)
+        return ComparedIrises(compare_irises(context.pipeline.iris_encoder, *results), results)
 
     def render_value(self, value: ComparedIrises) -> Outcome[Any]:
         statistics = [("ok", result.confidence, result.timings_ms) for result in value.results]

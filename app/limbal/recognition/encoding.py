@@ -1,90 +1,79 @@
-"""The iris code: the signs of four 2-D Gabor filters on the rubber sheet (after Daugman 2004)."""
+"""The iris code: the signs of the `iris_code` model's responses to the rubber sheet."""
 
+import hashlib
 import math
 
 import cv2
 import numpy as np
 
-from limbal.geometry import Ellipse
-from limbal.imaging.decimation import decimate_iris
-from limbal.imaging.sampling import Window, sample_points
-from limbal.recognition.normalization import compute_rubber_sheet_grid
+from limbal.inference.session import open_session
+from limbal.recognition.correlation import (
+    IS_SMALL_ROTATION,
+    compute_scores,
+    compute_spectra,
+    estimate_correlation_area,
+)
+from limbal.recognition.sheets import Sheet, extract_sheet
 from limbal.recognition.template import Template
 from limbal.results import Segmentation
 
-# The sheet's size. Every length below is in rings or rays.
-RING_COUNT, RAY_COUNT = 32, 256
-# Sixteen positions and four filters make one 64-bit word for each ray.
-CODE_RINGS = np.linspace(1, 29, 16)
-ANGULAR_WAVELENGTH, ANGULAR_SIGMA, ANGULAR_RADIUS = 8, 1.9, 6
-RADIAL_WAVELENGTH, RADIAL_ODD_SIGMA, RADIAL_EVEN_SIGMA = 5, 1.25, 0.8
-# Rings by rays: the box whose mean is the illumination, and the erosion of the mask.
-ILLUMINATION_BOX, EROSION_BOX = (15, 31), (3, 7)
+# Increase it whenever a sheet and a model give another template, or a template other bytes.
+ENCODING_VERSION = 1
 # Added before the logarithm, which would otherwise amplify the noise of dark pixels.
 BLACK_OFFSET = 10
-SATURATED_LEVEL = 250
+# Rays by rings. The illumination is a mean along one ring, so that circular edges, which every eye has, cancel.
+EROSION_BOX, ILLUMINATION_BOX, CONTRAST_BOX = (5, 3), (25, 1), (25, 9)
+# In log levels. Keeps the rounding noise of a blank iris from being amplified into texture.
+CONTRAST_FLOOR = 0.008
 
-
-def _build_angular_kernels() -> list[np.ndarray]:
-    """The even and the odd (2 ANGULAR_RADIUS + 1, 1) Gabor kernels, both of zero mean."""
-    offsets = np.arange(-ANGULAR_RADIUS, ANGULAR_RADIUS + 1)[:, None]
-    envelope = np.exp(-(offsets**2) / (2 * ANGULAR_SIGMA**2))
-    kernel = envelope * np.exp(2j * np.pi * offsets / ANGULAR_WAVELENGTH)
-    kernel -= envelope * kernel.sum() / envelope.sum()
-    return [kernel.real.astype(np.float32), kernel.imag.astype(np.float32)]
-
-
-def _build_radial_filters() -> np.ndarray:
-    """(RING_COUNT, 2 len(CODE_RINGS)): a Gaussian at each position, then an odd Gabor kernel at each."""
-    offsets = np.arange(RING_COUNT)[:, None] - CODE_RINGS
-    even, odd = (np.exp(-(offsets**2) / (2 * sigma**2)) for sigma in (RADIAL_EVEN_SIGMA, RADIAL_ODD_SIGMA))
-    return np.hstack([even, odd * np.sin(2 * np.pi * offsets / RADIAL_WAVELENGTH)]).astype(np.float32)
-
-
-_ANGULAR_KERNELS, _RADIAL_FILTERS = _build_angular_kernels(), _build_radial_filters()
 _LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + BLACK_OFFSET)
 _EROSION_KERNEL = np.ones(EROSION_BOX[::-1], np.uint8)
-_MASK_RINGS = np.tile(CODE_RINGS.round().astype(int), 4)
-# In a flattened code: the offsets of the next three positions on a ray, and of the next six rays.
-_FLAT_LAGS = range(1, 4), range(64, 7 * 64, 64)
-# The sheet wraps around by the angular kernels' radius.
-_PADDED_RAYS = np.arange(-ANGULAR_RADIUS, RAY_COUNT + ANGULAR_RADIUS)
-_UNPADDED = slice(ANGULAR_RADIUS, -ANGULAR_RADIUS)
+_PADDING = 32
 
 
-def encode_iris(result: Segmentation) -> Template:
-    """The template of the iris as an upright, unmirrored camera would see it."""
-    iris, rays, roll_degrees = result.iris, _PADDED_RAYS, result.roll_degrees or 0.0
-    is_upside_down = result.capture.vertical_orientation == "flipped"
-    for is_flipped, mirror_ray in ((result.mirrored, RAY_COUNT // 2), (is_upside_down, 0)):
-        if is_flipped:
-            rays, roll_degrees = mirror_ray - rays, -roll_degrees
-    window, crop, mask = decimate_iris(result.source, iris)
-    pupil, limbus = (_map_to_window(ellipse, window) for ellipse in (iris.pupil_ellipse, iris.limbus_ellipse))
-    x, y = compute_rubber_sheet_grid(pupil, limbus, RING_COUNT, RAY_COUNT).swapaxes(1, 2).take(rays, 1, mode="wrap")
-    sheet = sample_points(cv2.LUT(crop, _LOG_LEVELS), x, y)
-    # Clipped pixels have no texture, and would give the same bits in every iris.
-    mask &= (crop < SATURATED_LEVEL) & (crop > 0)
-    is_valid = cv2.erode(cv2.remap(mask, x, y, cv2.INTER_NEAREST), _EROSION_KERNEL)
-    # Normalized convolution: occluded samples take the local mean, so that they add no edges.
-    weights = is_valid.astype(np.float32)
-    illumination = cv2.blur(sheet * weights, ILLUMINATION_BOX) / (cv2.blur(weights, ILLUMINATION_BOX) + 1e-6)
-    responses = ((sheet - illumination) * weights) @ _RADIAL_FILTERS
-    bits = np.hstack([cv2.filter2D(responses, -1, kernel)[_UNPADDED] > 0 for kernel in _ANGULAR_KERNELS])
-    bit_mask = is_valid[_UNPADDED].take(_MASK_RINGS, 1)
-    area = _estimate_correlation_area(bits, bit_mask)
-    return Template(np.packbits(bits).tobytes(), np.packbits(bit_mask).tobytes(), area, roll_degrees)
+def standardize_sheet(levels: np.ndarray) -> np.ndarray:
+    """The model's input: a sheet's log `levels` less their local mean and over their local deviation, and its mask.
+
+    Returns:
+        (2, RING_COUNT, RAY_COUNT) float32. Masked samples are 0 in both planes, so that they add no edges.
+    """
+    padded = cv2.copyMakeBorder(levels, 0, 0, _PADDING, _PADDING, cv2.BORDER_WRAP)
+    weights = (cv2.erode(padded, _EROSION_KERNEL) > 0).astype(np.float32)
+
+    def compute_local_mean(values: np.ndarray, box: tuple[int, int]) -> np.ndarray:
+        return cv2.blur(values, box) / (cv2.blur(weights, box) + 1e-6)
+
+    texture = cv2.LUT(padded, _LOG_LEVELS) * weights
+    texture -= compute_local_mean(texture, ILLUMINATION_BOX) * weights
+    texture /= np.sqrt(np.abs(compute_local_mean(texture * texture, CONTRAST_BOX)) + CONTRAST_FLOOR**2)
+    return np.stack([texture[:, _PADDING:-_PADDING], weights[:, _PADDING:-_PADDING]])
 
 
-def _estimate_correlation_area(bits: np.ndarray, mask: np.ndarray) -> float:
-    """The sum of the squared autocorrelation, taken as separable, of (RAY_COUNT, 64) bool `bits` under a 0/1 `mask`."""
-    signs = ((2 * bits.view(np.int8) - 1) * mask.view(np.int8)).astype(np.float32).ravel()
-    valid_count = max(float(signs @ signs), 1)
-    return math.prod(
-        1 + 2 * sum((float(signs[:-lag] @ signs[lag:]) / valid_count) ** 2 for lag in lags) for lags in _FLAT_LAGS
-    )
+class IrisEncoder:
+    """`identity` is a hash that two encoders share only if they give the same templates."""
 
+    def __init__(self, model: bytes) -> None:
+        self.identity = hashlib.sha256(model + bytes([ENCODING_VERSION])).hexdigest()
+        self._session = open_session(model)
+        self._threshold_score = float(self._session.get_modelmeta().custom_metadata_map["threshold_score"])
 
-def _map_to_window(ellipse: Ellipse, window: Window) -> Ellipse:
-    centre = window.map_circle_from_image(ellipse.circle)
-    return Ellipse(centre.x, centre.y, ellipse.major / window.scale, ellipse.minor / window.scale, ellipse.angle)
+    def encode_iris(self, result: Segmentation) -> Template:
+        return self.encode_sheet(extract_sheet(result))
+
+    def encode_sheet(self, sheet: Sheet) -> Template:
+        planes = standardize_sheet(sheet.levels)
+        code, mirrored_code = self._compute_code(planes), self._compute_code(planes[..., ::-1])
+        area = estimate_correlation_area(code)
+        spectra = compute_spectra(code, area)
+        mirror_score = compute_scores(spectra, compute_spectra(mirrored_code, area)).max()
+        rotation_score = compute_scores(spectra, spectra)[..., ~IS_SMALL_ROTATION].max()
+        # Each product of two bits counts twice in a code's score against itself.
+        symmetry = float(max(mirror_score, rotation_score)) / math.sqrt(2)
+        bits = np.packbits([code > 0, code < 0]).tobytes()
+        patch = sheet.pupil_patch.tobytes()
+        return Template(code.shape, bits, patch, area, symmetry, sheet.periodic_fraction, self._threshold_score)
+
+    def _compute_code(self, planes: np.ndarray) -> np.ndarray:
+        """A response between -1 and 1 has an unreliable sign, and is masked."""
+        responses = self._session.run(None, {"sheet": np.ascontiguousarray(planes[None])})[0][0]
+        return (responses > 1).view(np.int8) - (responses < -1).view(np.int8)

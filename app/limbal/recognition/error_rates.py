@@ -1,8 +1,42 @@
-"""Error rates of a matcher over all pairs of a labelled set."""
+"""Error rates of the matcher: over all pairs of a labelled set, and extrapolated to any threshold."""
+
+import math
 
 import numpy as np
 
+from limbal.recognition.matching import MATCH_THRESHOLD
+
 FALSE_MATCH_RATE = 0.001
+# An encoder's training scales its distances so that MATCH_THRESHOLD has this false-match rate on its sources.
+THRESHOLD_FALSE_MATCH_RATE = 3e-7
+# The impostor distances have an exponential tail: the rate falls tenfold over at most this distance.
+DISTANCE_PER_DECADE = 0.01
+DUPLICATE_DISTANCE = 0.3  # far beyond the impostor tail
+
+
+def estimate_false_match_rate(distance: float) -> float:
+    """The probability that two different irises are at most `distance` apart."""
+    return min(THRESHOLD_FALSE_MATCH_RATE * 10 ** ((distance - MATCH_THRESHOLD) / DISTANCE_PER_DECADE), 1)
+
+
+def compute_threshold(false_match_rate: float) -> float:
+    """The inverse of `estimate_false_match_rate`."""
+    return MATCH_THRESHOLD + DISTANCE_PER_DECADE * math.log10(false_match_rate / THRESHOLD_FALSE_MATCH_RATE)
+
+
+def fit_impostor_tail(impostor_distances: np.ndarray, false_match_rate: float, tail_size: int = 200) -> float:
+    """The distance of `false_match_rate`, from an exponential fit to the `tail_size` least of the sorted distances."""
+    onset = impostor_distances[tail_size]
+    scale = np.mean(onset - impostor_distances[:tail_size])
+    return float(onset + scale * math.log(false_match_rate * len(impostor_distances) / tail_size))
+
+
+def merge_duplicate_eyes(distances: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    """The (N,) `eyes`, with one label for an eye that a set lists under two."""
+    eyes = eyes.copy()
+    for first, second in np.argwhere((distances < DUPLICATE_DISTANCE) & (eyes[:, None] != eyes)):
+        eyes[eyes == eyes[second]] = eyes[first]
+    return eyes
 
 
 def split_pairs(distances: np.ndarray, eyes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,97 +1,121 @@
-"""Hamming distances between iris codes, at the best rotation."""
+"""Distances between iris codes at the best rotation, and the decision on them."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from limbal.recognition.encoding import RAY_COUNT, encode_iris
-from limbal.recognition.template import Template
-from limbal.results import Segmentation
-from limbal.schemas.comparison import Comparison
+from limbal.recognition.correlation import (
+    IS_SMALL_ROTATION,
+    MIN_OVERLAP_FRACTION,
+    ROTATION_COUNT,
+    ROTATION_DEGREES,
+    Spectra,
+    compute_scores,
+)
+from limbal.recognition.overlay import estimate_overlay_fraction
+from limbal.recognition.template import MAX_PERIODIC_FRACTION, MAX_SYMMETRY, Template
+from limbal.schemas.comparison import UndecidedReason
 
-# `python -m benchmarks.quality threshold` estimates its false-match rate.
-MATCH_THRESHOLD = 0.4
-# A distance is scaled towards 0.5 by the square root of its bit count over this (Daugman 2007), so that the impostor
-# distribution does not widen as the overlap shrinks.
-TYPICAL_BIT_COUNT = 8000
-MIN_COMPARED_BITS = 1500
-# A blurred or small iris has fewer independent bits, and would match others by chance. So a distance is also scaled
-# towards 0.5 by the ratio by which the codes' correlation area exceeds this, that of a sharp iris.
-TYPICAL_CORRELATION_AREA = 2.2
-DEGREES_PER_RAY = 360 / RAY_COUNT
-MAX_SHIFT = 16  # rays
-# Each sector may deviate from the common rotation, as a decentred pupil requires. Its correlation is then discounted.
-SECTOR_COUNT, MAX_SECTOR_SHIFT, SECTOR_SHIFT_PENALTY = 8, 2, 0.1
+# The distance is linear in the score: CHANCE_DISTANCE at 0, and MATCH_THRESHOLD at the encoder's threshold score.
+CHANCE_DISTANCE, MATCH_THRESHOLD = 0.5, 0.4
+# The constants below are scores. `python -m benchmarks.recognition` measures their effect.
+# There are seven times as many large rotations as small ones. This gives both groups the same false-match rate.
+LARGE_ROTATION_PENALTY = 0.4
+# The inner rings of a match must reach a fraction of its score, up to a cap, and a smaller fraction in any case.
+INNER_SCORE_FRACTION, INNER_SCORE_CAP, MIN_INNER_SCORE_FRACTION = 0.36, 4.5, 0.2
+# What a pattern can add to a score, for each unit of its fraction of the texture's power.
+PERIODIC_SCORE_GAIN, OVERLAY_SCORE_GAIN = 20.0, 40.0
+# The most that is ascribed to a pattern, as a fraction of the score of identical codes.
+MAX_PATTERN_SCORE_FRACTION = 0.65
+# A pair is too near a match to be ruled out at this fraction of the threshold score, or at this inner score.
+UNCERTAIN_SCORE_FRACTION, UNCERTAIN_INNER_SCORE = 0.8, 5.0
+MATRIX_BLOCK_SIZE = 16
 
-_SECTOR_SHIFTS = np.arange(-MAX_SECTOR_SHIFT, MAX_SECTOR_SHIFT + 1)
-_SECTOR_WEIGHTS = (1 - SECTOR_SHIFT_PENALTY * abs(_SECTOR_SHIFTS))[:, None, None]
+_PENALTIES = np.where(IS_SMALL_ROTATION, 0, LARGE_ROTATION_PENALTY).astype(np.float32)
 
 
 class Match(NamedTuple):
+    """`reason` is given exactly when `is_match` is None."""
+
+    is_match: bool | None
+    reason: UndecidedReason | None
     distance: float
     compared_bits: int
     rotation_degrees: float
 
-    @property
-    def is_match(self) -> bool | None:
-        return self.distance <= MATCH_THRESHOLD if self.compared_bits >= MIN_COMPARED_BITS else None
+
+def match_templates(
+    reference: Template, probe: Template, threshold: float = MATCH_THRESHOLD, is_quality_sufficient: bool = True
+) -> Match:
+    """Decide whether two templates of one encoder are of the same iris, at any rotation.
+
+    Args:
+        is_quality_sufficient: whether the quality verdict expects both captures to match their eyes. If not, the
+            decision is never False.
+    """
+    scores = compute_scores(reference.spectra, probe.spectra)[0, 0] - _PENALTIES
+    rotation = int(scores.argmax())
+    score, shape = scores.item(rotation), reference.shape
+    bit_count = int(np.count_nonzero(reference.code * np.roll(probe.code, -rotation * shape[2] // ROTATION_COUNT, 2)))
+    inner_spectra = (template.spectra.select_inner_rings(shape) for template in (reference, probe))
+    inner_scores = compute_scores(*inner_spectra)[0, 0]
+    score_unit = reference.threshold_score / (CHANCE_DISTANCE - MATCH_THRESHOLD)
+    min_score = (CHANCE_DISTANCE - threshold) * score_unit
+
+    reason: UndecidedReason | None = None
+    if bit_count < MIN_OVERLAP_FRACTION * math.prod(shape):
+        reason = "too_few_bits"
+    elif score >= min_score:
+        iris_score = score - _estimate_pattern_score(reference, probe, bit_count)
+        if iris_score < min_score or inner_scores[rotation] < _compute_min_inner_score(score):
+            reason = "shared_pattern"
+    elif reference.has_pattern and probe.has_pattern:
+        reason = "shared_pattern"
+    elif (
+        not is_quality_sufficient
+        or reference.has_pattern
+        or probe.has_pattern
+        or score >= UNCERTAIN_SCORE_FRACTION * min_score
+        or (inner_scores - _PENALTIES).max() >= UNCERTAIN_INNER_SCORE
+    ):
+        reason = "low_quality"
+    distance = min(max(CHANCE_DISTANCE - score / score_unit, 0), CHANCE_DISTANCE)
+    return Match(None if reason else score >= min_score, reason, distance, bit_count, ROTATION_DEGREES.item(rotation))
 
 
-def match_templates(reference: Template, probe: Template) -> Match:
-    """The least normalized Hamming distance within MAX_SHIFT of any rotation from none to the difference in roll."""
-    roll_shift = round((probe.roll_degrees - reference.roll_degrees) / DEGREES_PER_RAY)
-    first_shift, shift_count = min(roll_shift, 0) - MAX_SHIFT, abs(roll_shift) + 2 * MAX_SHIFT + 1
-    probe_codes, probe_masks = (
-        _rotate_words(words, first_shift - MAX_SECTOR_SHIFT, shift_count + 2 * MAX_SECTOR_SHIFT)
-        for words in (probe.code, probe.mask)
-    )
-    overlaps = np.frombuffer(reference.mask, np.uint64) & probe_masks
-    bit_counts = _count_sector_bits(overlaps)
-    error_counts = _count_sector_bits((np.frombuffer(reference.code, np.uint64) ^ probe_codes) & overlaps)
-    correlations = bit_counts - 2 * error_counts
-    local = correlations.take(_SECTOR_SHIFTS[:, None] + MAX_SECTOR_SHIFT + np.arange(shift_count), 0)
-    totals = bit_counts[MAX_SECTOR_SHIFT:-MAX_SECTOR_SHIFT].sum(1)
-    similarities = (local * _SECTOR_WEIGHTS).max(0).sum(1) / np.sqrt(
-        TYPICAL_BIT_COUNT * np.maximum(totals, MIN_COMPARED_BITS)
-    )
-    best = int(similarities.argmax())
-    redundancy = max(math.sqrt(reference.correlation_area * probe.correlation_area) / TYPICAL_CORRELATION_AREA, 1)
-    distance = max((1 - similarities.item(best) / redundancy) / 2, 0)
-    return Match(distance, totals.item(best), (first_shift + best) * DEGREES_PER_RAY)
+def _compute_min_inner_score(score: float) -> float:
+    """Two printed lenses agree only in the outer rings, where one iris gives about half its score in the inner ones."""
+    return max(min(INNER_SCORE_FRACTION * score, INNER_SCORE_CAP), MIN_INNER_SCORE_FRACTION * score)
 
 
-def _rotate_words(words: bytes, first_shift: int, shift_count: int) -> np.ndarray:
-    """A (shift_count, RAY_COUNT) uint64 view, whose row i starts at word `first_shift` + i and wraps around."""
-    return np.ndarray((shift_count, RAY_COUNT), np.uint64, 3 * words, 8 * (first_shift % RAY_COUNT), (8, 8))
-
-
-def _count_sector_bits(words: np.ndarray) -> np.ndarray:
-    """(N, SECTOR_COUNT) int32, from (N, RAY_COUNT) uint64."""
-    counts = np.bitwise_count(words).reshape(-1, RAY_COUNT // SECTOR_COUNT)
-    return cv2.reduce(counts, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).reshape(-1, SECTOR_COUNT)
-
-
-def compare_irises(reference: Segmentation, probe: Segmentation) -> Comparison:
-    match = match_templates(encode_iris(reference), encode_iris(probe))
-    return Comparison(
-        match=match.is_match,
-        distance=round(match.distance, 4),
-        threshold=MATCH_THRESHOLD,
-        compared_bits=match.compared_bits,
-        rotation_degrees=round(match.rotation_degrees, 1),
-        reference_quality=reference.quality,
-        probe_quality=probe.quality,
-    )
+def _estimate_pattern_score(reference: Template, probe: Template, bit_count: int) -> float:
+    """The part of a pair's score that a pattern over both irises can explain."""
+    fractions = reference.periodic_fraction, probe.periodic_fraction
+    if min(fractions) > MAX_PERIODIC_FRACTION:  # the pupils still hold the pattern that was removed from the irises
+        score = PERIODIC_SCORE_GAIN * math.sqrt(math.prod(fractions))
+    else:
+        score = OVERLAY_SCORE_GAIN * estimate_overlay_fraction(reference.pupil_patch, probe.pupil_patch)
+    if max(reference.symmetry, probe.symmetry) > MAX_SYMMETRY:
+        score = max(score, math.sqrt(2 * abs(reference.symmetry * probe.symmetry)))
+    identical_score = math.sqrt(bit_count / math.sqrt(reference.correlation_area * probe.correlation_area))
+    return min(score, MAX_PATTERN_SCORE_FRACTION * identical_score)
 
 
 def compute_distance_matrix(templates: Sequence[Template | None]) -> np.ndarray:
-    """(N, N) float32, symmetric. A missing template is 0.5 from every other."""
-    distances = np.full((len(templates), len(templates)), 0.5, np.float32)
-    for row, reference in enumerate(templates):
-        for column, probe in enumerate(templates[row:], row):
-            if reference and probe:
-                distances[row, column] = distances[column, row] = match_templates(reference, probe).distance
+    """The distances of `match_templates`: (N, N) float32, symmetric. A missing template is at CHANCE_DISTANCE."""
+    distances = np.full((len(templates), len(templates)), CHANCE_DISTANCE, np.float32)
+    present = {index: template for index, template in enumerate(templates) if template}
+    if not present:
+        return distances
+    planes = zip(*(template.spectra for template in present.values()), strict=True)
+    spectra, scores = Spectra(*(np.hstack(plane) for plane in planes)), np.zeros((len(present),) * 2, np.float32)
+    for start in range(0, len(present), MATRIX_BLOCK_SIZE):
+        rows, columns = slice(start, start + MATRIX_BLOCK_SIZE), slice(start, None)
+        block = compute_scores(spectra.select_codes(rows), spectra.select_codes(columns))
+        scores[rows, columns] = np.subtract(block, _PENALTIES, out=block).max(2)
+    score_unit = next(iter(present.values())).threshold_score / (CHANCE_DISTANCE - MATCH_THRESHOLD)
+    scores = np.maximum(scores, scores.T)
+    distances[np.ix_(list(present), list(present))] = np.maximum(CHANCE_DISTANCE - scores / score_unit, 0)
     return distances

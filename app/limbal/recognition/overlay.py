@@ -1,0 +1,64 @@
+"""Measures an overlay that two captures share, such as dirt on a window or a watermark, in their pupils.
+
+A pupil has no texture of its own. So what two pupils share lies over the eyes, and over the irises too.
+"""
+
+import cv2
+import numpy as np
+
+from limbal.geometry import Ellipse
+from limbal.imaging.sampling import sample_points
+
+# The patch's side in samples, and in limbus radii.
+PATCH_SIZE, PATCH_EXTENT = 32, 0.9
+# The int8 value of one deviation of the iris's texture. Larger values, which come from reflections, are clipped.
+PATCH_UNIT, MAX_DEVIATIONS = 32, 2.5
+HIGH_PASS_BOX = 7, 7
+# In pixels: the margin kept from the pupil's edge and from reflections, whose halos are alike in every eye.
+MARGIN_KERNEL = np.ones((5, 5), np.uint8)
+MIN_REFLECTION_STEP = 40  # grey levels above the pupil's median
+MAX_OFFSET = 4  # samples
+# Two pupils share an overlay if this many samples have this correlation.
+MIN_SAMPLE_COUNT, MIN_CORRELATION = 60, 0.55
+
+_OFFSETS = np.linspace(-PATCH_EXTENT / 2, PATCH_EXTENT / 2, PATCH_SIZE, dtype=np.float32)
+
+
+def _apply_high_pass(levels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    weights = (mask > 0).astype(np.float32)
+    texture = levels - cv2.blur(levels * weights, HIGH_PASS_BOX) / (cv2.blur(weights, HIGH_PASS_BOX) + 1e-6)
+    return cv2.GaussianBlur(texture * weights, (3, 3), 0) * weights
+
+
+def extract_pupil_patch(crop: np.ndarray, iris_mask: np.ndarray, pupil: Ellipse, limbus: Ellipse) -> np.ndarray:
+    """(PATCH_SIZE, PATCH_SIZE) int8: the texture of the pupil in an (H, W) uint8 `crop`, 0 where it is masked."""
+    mask = np.zeros_like(crop)
+    cv2.ellipse(mask, ((pupil.x, pupil.y), (2 * pupil.major - 2, 2 * pupil.minor - 2), pupil.angle), 1, -1)
+    if not mask.any() or not iris_mask.any():
+        return np.zeros((PATCH_SIZE, PATCH_SIZE), np.int8)
+    mask &= crop < np.median(crop[mask > 0]) + MIN_REFLECTION_STEP
+    deviation = 1.48 * np.median(np.abs(_apply_high_pass(crop, iris_mask)[iris_mask > 0][::3])) + 0.1
+    x, y = np.meshgrid(pupil.x + limbus.major * _OFFSETS, pupil.y + limbus.major * _OFFSETS)
+    patch = sample_points(_apply_high_pass(crop, cv2.erode(mask, MARGIN_KERNEL)), x, y) / deviation
+    return np.rint(PATCH_UNIT * patch.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)).astype(np.int8)
+
+
+def estimate_overlay_fraction(reference_patch: bytes, probe_patch: bytes) -> float:
+    """The covariance of two pupil patches at their best offset, over the irises' variance; 0 if chance explains it."""
+    reference, probe = (
+        np.frombuffer(patch, np.int8).reshape(PATCH_SIZE, -1) / np.float32(PATCH_UNIT)
+        for patch in (reference_patch, probe_patch)
+    )
+    reference = cv2.copyMakeBorder(reference, *[MAX_OFFSET] * 4, cv2.BORDER_CONSTANT)
+    reference_mask, probe_mask = np.sign(abs(reference)), np.sign(abs(probe))
+    products, counts, reference_energies, probe_energies = (
+        cv2.matchTemplate(first, second, cv2.TM_CCORR)
+        for first, second in (
+            (reference, probe),
+            (reference_mask, probe_mask),
+            (reference**2, probe_mask),
+            (reference_mask, probe**2),
+        )
+    )
+    is_shared = (products**2 > MIN_CORRELATION**2 * reference_energies * probe_energies) & (counts > MIN_SAMPLE_COUNT)
+    return float(np.max(products / np.maximum(counts, 1), initial=0, where=is_shared))

@@ -1,0 +1,1 @@
+"""Trains the encoder of the iris code."""

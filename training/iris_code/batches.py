@@ -1,0 +1,70 @@
+"""Batches of augmented sheets. Each is of one sensor, so that no impostor differs by its sensor alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from limbal.recognition.encoding import standardize_sheet
+from limbal.recognition.sheets import RAY_COUNT, RING_COUNT
+
+# Added to each eye's mean loss to give its sampling weight: easy eyes give almost no gradient.
+BASE_SAMPLING_WEIGHT = 0.25
+_RAYS, _RINGS = np.meshgrid(np.arange(RAY_COUNT, dtype=np.float32), np.arange(RING_COUNT, dtype=np.float32))
+
+
+@dataclass(frozen=True)
+class SheetSet:
+    """(N, RING_COUNT, RAY_COUNT) uint8 `levels`, and the (N,) identity of each sheet's eye."""
+
+    levels: np.ndarray
+    eyes: np.ndarray
+
+    @cached_property
+    def eye_indices(self) -> list[np.ndarray]:
+        """The indices of the sheets of each eye that has at least two."""
+        groups = (np.flatnonzero(self.eyes == eye) for eye in np.unique(self.eyes))
+        return [indices for indices in groups if len(indices) > 1]
+
+
+def sample_batch(
+    sheets: SheetSet, eye_losses: np.ndarray, eye_count: int, sheets_per_eye: int, generator: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2, RING_COUNT, RAY_COUNT) float32 inputs, and the (N,) index of each one's eye in `sheets.eye_indices`."""
+    weights = BASE_SAMPLING_WEIGHT + np.minimum(eye_losses, 2)
+    inputs, eyes = [], []
+    for eye in generator.choice(len(weights), min(eye_count, len(weights)), replace=False, p=weights / weights.sum()):
+        direction = generator.choice([-1, 1])
+        for index in generator.permutation(sheets.eye_indices[eye])[:sheets_per_eye]:
+            inputs.append(standardize_sheet(augment_sheet(sheets.levels[index], generator))[..., ::direction])
+            eyes.append(eye)
+    return np.stack(inputs), np.array(eyes)
+
+
+def build_noise_batch(generator: np.random.Generator) -> np.ndarray:
+    """(8, 2, RING_COUNT, RAY_COUNT) float32 inputs of random texture, about as fine as that of an iris."""
+    noise = cv2.GaussianBlur(generator.normal(128, 30, (8 * RING_COUNT, RAY_COUNT)), (0, 0), 1.2).astype(np.uint8)
+    return np.stack([standardize_sheet(levels) for levels in np.split(noise, 8)])
+
+
+def augment_sheet(levels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Imitate another dilation, errors of the boundaries, defocus, low contrast and noise."""
+    is_valid = (levels > 0).astype(np.float32)
+    planes = np.dstack([levels.astype(np.float32), is_valid])
+    if generator.random() < 0.5:
+        depths, phases = _RINGS[:, :1] / (RING_COUNT - 1), _RAYS[:1] * np.float32(2 * np.pi / RAY_COUNT)
+        dilation, *offsets = generator.normal(0, [1.0, 0.5, 0.5]).tolist()
+        shifts = dilation * np.sin(np.pi * depths) + depths * (
+            offsets[0] * np.cos(phases) + offsets[1] * np.sin(phases)
+        )
+        planes = cv2.remap(planes, _RAYS, _RINGS + shifts, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        is_valid = planes[..., 1] > 0.5
+    if generator.random() < 0.3:
+        sigma = generator.uniform(0.5, 2.0)
+        planes = cv2.GaussianBlur(planes, (0, 0), sigma * generator.uniform(0.7, 1.3), sigmaY=sigma)
+    values = planes[..., 0] / (planes[..., 1] + 1e-6)
+    if generator.random() < 0.4:
+        noise = cv2.GaussianBlur(generator.standard_normal(levels.shape, np.float32), (0, 0), 0.7)
+        values = values * generator.uniform(0.4, 1) + generator.uniform(0, 4) * noise
+    return (np.clip(values + 0.5, 1, 255) * is_valid).astype(np.uint8)

@@ -1,0 +1,105 @@
+"""The encoder: linear filters on the standardized sheet, plus a small network that corrects them."""
+
+import io
+import math
+import warnings
+from itertools import pairwise
+
+import onnx
+import torch
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from torch import Tensor, nn
+
+from limbal.recognition.sheets import RAY_COUNT, RING_COUNT
+
+FILTER_SIZE = 9, 15  # rings, rays
+RAY_STRIDE = 2
+# In rays: the radius of the network's receptive field, by which the sheet wraps around.
+ANGULAR_PADDING = 10
+# Wavelength and deviation along a ring, in rays; deviation of the even kernel, and wavelength and deviation of the
+# odd one, along a ray, in rings. Each row gives four Gabor filters.
+GABOR_SCALES = (8, 1.9, 0.8, 5, 1.25), (14, 3.3, 1.2, 8, 2.0)
+# In deviations of a channel. A response nearer to zero has an unreliable sign, and is masked.
+DEAD_ZONE = 0.3
+
+
+class Architecture(BaseModel):
+    """`hidden_widths` is empty for the filters alone."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    channel_count: PositiveInt = Field(le=4 * len(GABOR_SCALES))
+    ring_stride: PositiveInt = Field(le=4)
+    hidden_widths: tuple[()] | tuple[PositiveInt, PositiveInt, PositiveInt] = ()
+
+
+def build_gabor_filters() -> Tensor:
+    """(4 len(GABOR_SCALES), 1, *FILTER_SIZE), each of unit norm, and of zero mean along a ring."""
+    rings, rays = (torch.arange(size) - size // 2 for size in FILTER_SIZE)
+    filters = []
+    for wavelength, deviation, even_deviation, odd_wavelength, odd_deviation in GABOR_SCALES:
+        envelope = torch.exp(-((rays / deviation) ** 2) / 2)
+        angular = envelope * torch.exp(2j * math.pi * rays / wavelength)
+        angular -= envelope * angular.sum() / envelope.sum()
+        even = torch.exp(-((rings / even_deviation) ** 2) / 2)
+        odd = torch.exp(-((rings / odd_deviation) ** 2) / 2) * torch.sin(2 * math.pi * rings / odd_wavelength)
+        filters += [torch.outer(radial, part) for part in (angular.real, angular.imag) for radial in (even, odd)]
+    return torch.stack([kernel / kernel.norm() for kernel in filters])[:, None]
+
+
+class IrisCodeNetwork(nn.Module):
+    """Maps (N, 2, RING_COUNT, RAY_COUNT) standardized sheets to (N, channels, rings, angles) responses.
+
+    A response's unit is the dead zone: one between -1 and 1 is masked. It starts as Gabor filters.
+    """
+
+    deviations: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.stride = architecture.ring_stride, RAY_STRIDE
+        self.filters = nn.Conv2d(1, architecture.channel_count, FILTER_SIZE, self.stride, bias=False)
+        self.filters.weight.data = build_gabor_filters()[: architecture.channel_count]
+        self.correction = self._build_correction(architecture) if architecture.hidden_widths else None
+        self.register_buffer("deviations", torch.zeros(architecture.channel_count, 1, 1))
+
+    def _build_correction(self, architecture: Architecture) -> nn.Sequential:
+        widths = architecture.hidden_widths
+        layers: list[nn.Module] = [nn.Conv2d(2, widths[0], (5, 9), self.stride), nn.ReLU()]
+        for input_width, output_width in pairwise(widths):
+            layers += [nn.Conv2d(input_width, output_width, 3, padding=(1, 0)), nn.ReLU()]
+        output = nn.Conv2d(widths[-1], architecture.channel_count, (1, 3), bias=False)
+        nn.init.zeros_(output.weight)
+        return nn.Sequential(*layers, output)
+
+    def forward(self, sheets: Tensor) -> Tensor:
+        # The first output is centred on ring 1, because the pupil's edge masks much of ring 0.
+        wrapped = torch.cat([sheets[..., -ANGULAR_PADDING:], sheets, sheets[..., :ANGULAR_PADDING]], 3)
+        padded = nn.functional.pad(wrapped, (0, 0, 3, 4))
+        responses = self.filters(padded[:, :1, :, 3:-3])
+        if self.correction:
+            responses = responses + self.correction(padded[:, :, 2:-2].contiguous(memory_format=torch.channels_last))
+        mask = sheets[:, 1:, 1 :: self.stride[0], :: self.stride[1]]
+        responses = responses * mask
+        if not self.training:
+            return responses / (DEAD_ZONE * self.deviations)
+        deviations = (responses.square().sum((0, 2, 3)) / mask.sum().clamp(min=1) + 1e-8).sqrt()[:, None, None]
+        self.deviations.lerp_(deviations.detach(), 0.1 if self.deviations.any() else 1)
+        return responses / (DEAD_ZONE * deviations)
+
+
+def export_network(network: IrisCodeNetwork, threshold_score: float) -> bytes:
+    """The ONNX model, with `threshold_score` in its metadata."""
+    content = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network.eval(),
+            (torch.zeros(1, 2, RING_COUNT, RAY_COUNT),),
+            content,  # type: ignore[arg-type]
+            input_names=["sheet"],
+            output_names=["responses"],
+            dynamo=False,
+        )
+    model = onnx.load_from_string(content.getvalue())
+    onnx.helper.set_model_props(model, {"threshold_score": f"{threshold_score:.2f}"})
+    return model.SerializeToString()
