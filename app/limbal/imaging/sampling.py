@@ -81,6 +81,10 @@ class Window:
 
         return Eyelids(*(map_eyelid(eyelid) if eyelid else None for eyelid in (eyelids.upper, eyelids.lower)))
 
+    def map_ellipse_from_image(self, ellipse: Ellipse) -> Ellipse:
+        centre = self.map_circle_from_image(ellipse.circle)
+        return Ellipse(centre.x, centre.y, ellipse.major / self.scale, ellipse.minor / self.scale, ellipse.angle)
+
     def map_ellipse_to_image(self, ellipse: Ellipse) -> Ellipse:
         x, y = self.x + self.scale * ellipse.x, self.y + self.scale * ellipse.y
         return Ellipse(x, y, ellipse.major * self.scale, ellipse.minor * self.scale, ellipse.angle)

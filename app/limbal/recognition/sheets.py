@@ -10,7 +10,7 @@ from isal import isal_zlib
 
 from limbal.geometry import Ellipse
 from limbal.imaging.decimation import decimate_iris
-from limbal.imaging.sampling import Window, sample_points
+from limbal.imaging.sampling import sample_points
 from limbal.recognition.normalization import compute_rubber_sheet_grid
 from limbal.recognition.overlay import PATCH_SIZE, extract_pupil_patch
 from limbal.recognition.periodic import remove_periodic_pattern
@@ -59,7 +59,7 @@ class Sheet:
 def extract_sheet(result: Segmentation) -> Sheet:
     iris = result.iris
     window, crop, mask = decimate_iris(result.source, iris)
-    pupil, limbus = (_map_to_window(ellipse, window) for ellipse in (iris.pupil_ellipse, iris.limbus_ellipse))
+    pupil, limbus = (window.map_ellipse_from_image(ellipse) for ellipse in (iris.pupil_ellipse, iris.limbus_ellipse))
     sheet = unwrap_crop(crop, mask, pupil, limbus)
     if result.mirrored:
         sheet = sheet.mirror()
@@ -74,8 +74,3 @@ def unwrap_crop(crop: np.ndarray, mask: np.ndarray, pupil: Ellipse, limbus: Elli
     x, y = compute_rubber_sheet_grid(pupil, limbus, RING_COUNT, RAY_COUNT)
     levels = np.maximum(sample_points(cleaned, x, y), 1) & cv2.remap(mask, x, y, cv2.INTER_NEAREST)
     return Sheet(levels, extract_pupil_patch(crop, mask, pupil, limbus), periodic_fraction)
-
-
-def _map_to_window(ellipse: Ellipse, window: Window) -> Ellipse:
-    centre = window.map_circle_from_image(ellipse.circle)
-    return Ellipse(centre.x, centre.y, ellipse.major / window.scale, ellipse.minor / window.scale, ellipse.angle)
