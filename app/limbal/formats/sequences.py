@@ -1,6 +1,7 @@
 """The frames of a recording, one at a time: a video, a multi-frame image, a directory or a caller's iterable."""
 
 import os
+import re
 from collections.abc import Buffer, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -25,6 +26,8 @@ type Recording = str | os.PathLike[str] | Iterable[Source]
 # Pillow reads these from the file frame by frame, so a stack may be of any length.
 STREAMED_FORMATS = ("TIFF", "PNG", "WEBP", "AVIF", "GIF")
 SIGNATURE_LENGTH = 64
+# Such as 12.25.png, which precedes 12.5.png.
+TIMESTAMP_NAME = re.compile(r"[^\d.]*\d+\.\d+\.\w+")
 
 
 class FrameSequence(NamedTuple):
@@ -78,8 +81,7 @@ def _read_source_frames(source: Source) -> list[Frame]:
 
 def _list_frame_files(directory: Path, excluded_paths: Collection[Path]) -> list[Path]:
     names = [name for name in os.listdir(directory) if name.lower().endswith(IMAGE_SUFFIXES) and name[0] != "."]
-    # Names such as 12.25.png and 12.5.png are timestamps.
-    is_decimal = all(name.count(".") > 1 for name in names)
+    is_decimal = all(map(TIMESTAMP_NAME.fullmatch, names))
     paths = [directory / name for name in natsorted(names, alg=ns.IGNORECASE | (ns.FLOAT | ns.NOEXP) * is_decimal)]
     if not (paths := [path for path in paths if path not in excluded_paths and not path.is_dir()]):
         raise InvalidParameter("The directory holds no file that is named like an image. Subdirectories are not read.")

@@ -2,8 +2,8 @@
 
 import os
 import struct
-from collections import deque
 from collections.abc import Iterator
+from heapq import heappop, heappush
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
@@ -35,6 +35,8 @@ MATRIX_ORIENTATIONS = {
 PLANAR_8_BIT_FORMATS = {f"yuv{scale}{sampling}p" for scale in ("", "j") for sampling in (420, 422, 444)}
 NEUTRAL_CHROMA, MAX_GREY_CHROMA = 128, 2
 MATROSKA_SEGMENT_ID = b"\x18\x53\x80\x67"
+
+type TimedFrame = tuple[int | None, av.VideoFrame | None]
 
 
 class Frame(NamedTuple):
@@ -88,40 +90,55 @@ def _read_frames(path: Path, is_truncated: bool, max_pixels: int, thread_count: 
             if container.format.name in JPEG_DEMUXERS:
                 yield from (Frame(Capture(bytes(packet))) for packet in packets if packet.size)
             else:
-                yield from _decode_packets(packets, stream, has_presentation_times=container.format.name != "avi")
+                yield from _convert_frames(
+                    _decode_packets(packets, stream, is_avi=container.format.name == "avi"), stream
+                )
         except av.FFmpegError as error:
             raise UnreadableImage(f"The video is truncated or corrupt: {error.strerror}.") from None
     if is_truncated:
         raise UnreadableImage("The video is truncated: the file is shorter than its container declares.")
 
 
-def _decode_packets(
-    packets: Iterator[av.Packet], stream: av.VideoStream, *, has_presentation_times: bool
-) -> Iterator[Frame]:
+def _convert_frames(frames: Iterator[TimedFrame], stream: av.VideoStream) -> Iterator[Frame]:
     """FFmpeg conceals lost data with pixels of other frames, so no frame counts from there to the next key frame."""
     reformatter, time_base = VideoReformatter(), float(stream.time_base)
     pixel_aspect_ratio = float(stream.sample_aspect_ratio or 1)
-    # AVI has only decoding times. In their order, they are the times of the reordered frames.
-    decoding_times: deque[int | None] = deque()
     first_timestamp, is_damaged = None, False
+    for timestamp, frame in frames:
+        first_timestamp = timestamp if first_timestamp is None else first_timestamp
+        time_seconds = None if timestamp is None else (timestamp - (first_timestamp or 0)) * time_base
+        is_damaged = (
+            not frame or frame.is_corrupt or bool(frame.decode_error_flags) or (is_damaged and not frame.key_frame)
+        )
+        capture = Capture(_convert_frame(frame, reformatter, pixel_aspect_ratio)) if frame and not is_damaged else None
+        yield Frame(capture, time_seconds)
+
+
+def _decode_packets(packets: Iterator[av.Packet], stream: av.VideoStream, *, is_avi: bool) -> Iterator[TimedFrame]:
+    """In presentation order. After a corrupt packet, decoding resumes at the next key frame, and no index shifts."""
+    pending_timestamps: list[int] = []  # a heap, of the packets whose frames were not yet yielded
+    is_skipping = False
     for packet in packets:
+        if is_skipping and (packet.is_keyframe or not packet.size):
+            yield from ((timestamp, None) for timestamp in sorted(pending_timestamps))
+            stream.cctx.flush_buffers()
+            pending_timestamps, is_skipping = [], False
+        # AVI has only decoding times. In their order, they are the times of the reordered frames.
+        if (timestamp := packet.dts if is_avi else packet.pts) is not None:
+            heappush(pending_timestamps, timestamp)
+        if is_skipping:
+            continue
         try:
-            frames = [] if packet.is_corrupt else stream.decode(packet)
-            has_failed = packet.is_corrupt
+            frames, is_skipping = stream.decode(None if packet.is_corrupt else packet), packet.is_corrupt
         except av.FFmpegError:
-            frames, has_failed = [], True
-        if has_failed:
-            is_damaged = True
-            yield Frame(None)
-        elif not has_presentation_times:
-            decoding_times.append(packet.dts)
+            frames, is_skipping = [], True
         for frame in frames:
-            timestamp = decoding_times.popleft() if decoding_times else frame.best_effort_timestamp
-            first_timestamp = timestamp if first_timestamp is None else first_timestamp
-            time_seconds = None if timestamp is None else (timestamp - (first_timestamp or 0)) * time_base
-            is_damaged = frame.is_corrupt or bool(frame.decode_error_flags) or (is_damaged and not frame.key_frame)
-            capture = None if is_damaged else Capture(_convert_frame(frame, reformatter, pixel_aspect_ratio))
-            yield Frame(capture, time_seconds)
+            timestamp = pending_timestamps[0] if is_avi and pending_timestamps else frame.best_effort_timestamp
+            while pending_timestamps and timestamp is not None and pending_timestamps[0] <= timestamp:
+                heappop(pending_timestamps)
+            yield timestamp, frame
+    if is_skipping:
+        yield from ((timestamp, None) for timestamp in sorted(pending_timestamps))
 
 
 def _convert_frame(frame: av.VideoFrame, reformatter: VideoReformatter, pixel_aspect_ratio: float) -> np.ndarray:
@@ -158,7 +175,9 @@ def _is_truncated(file: BinaryIO) -> bool:
         size = int.from_bytes(tail[:length]) & unknown_size
         return size != unknown_size and len(head) - len(tail) + length + size > file_size
     offset = 0
-    while len(header := (file.seek(offset), file.read(16))[1]) == 16:
+    while offset < file_size:
+        file.seek(offset)
+        header = file.read(16)
         if header.startswith(b"RIFF"):
             size = 8 + int.from_bytes(header[4:8], "little")
         elif header[4:8] in (b"ftyp", b"moov", b"moof", b"mdat", b"free", b"skip", b"wide", b"uuid", b"sidx"):

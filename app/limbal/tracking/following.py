@@ -16,7 +16,7 @@ from limbal.imaging.eyelids import evaluate_curve, fit_eyelids
 from limbal.imaging.polar import is_pupil_edge_visible
 from limbal.imaging.sampling import Window
 from limbal.imaging.source import SourceImage
-from limbal.inference.preprocessing import FAST_CROP
+from limbal.inference.preprocessing import DETECTOR_SIZE, FAST_CROP
 from limbal.inference.session import ModelSession
 from limbal.pipeline import Pipeline
 from limbal.schemas.options import Eye
@@ -30,6 +30,7 @@ MIN_OBJECTNESS_LOGIT, OBJECTNESS_MARGIN = 0.0, 2.0
 # A pupil can be measured if this fraction of its height lies between the eyelids, or this fraction of its edge shows.
 MIN_UNCOVERED_FRACTION, MIN_EDGE_SUPPORT = 0.75, 0.3
 THUMBNAIL_SIZE, THUMBNAIL_SIDE = 16, 4.0  # pixels, and iris radii
+CLOSE_UP_SIDE = 6.0  # iris radii
 
 
 class Target(NamedTuple):
@@ -106,6 +107,17 @@ class EyeFollower:
         eye_count = max(state.eye_count, len(eyes) + shows_closed_eye)
         thumbnail = cv2.resize(source.grey, (THUMBNAIL_SIZE, THUMBNAIL_SIZE))
         return FrameObservation(eyes, eye_count, shows_closed_eye, thumbnail)
+
+    def detect_closed_eye(self, capture: Capture | None, limbus: Circle) -> bool:
+        """Whether a close-up of the frame about `limbus` shows a closed eye."""
+        if not (source := self.decode_frame(capture)):
+            return False
+        window = Window.from_centre(limbus.x, limbus.y, CLOSE_UP_SIDE * limbus.r, DETECTOR_SIZE)
+        try:
+            self.pipeline.locate_irises(Capture(source.sample_grey(window)), self._image_parameters)
+        except NoIris as error:
+            return error.reason == "eye_closed"
+        return False
 
     def decode_frame(self, capture: Capture | None) -> SourceImage | None:
         try:

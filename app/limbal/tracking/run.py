@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from limbal.errors import UnreadableImage
@@ -29,7 +30,8 @@ def track_frames(follower: EyeFollower, frames: Iterator[Frame], worker_count: i
                 unreadable_count += 1
                 first_unreadable = first_unreadable or f"frame {index}" + (f", {frame.name!r}" if frame.name else "")
             time_seconds = index / fps if fps else frame.time_seconds
-            yield TrackedFrame(frame, tracks.add_frame(index, time_seconds, observation))
+            is_closed_at = partial(follower.detect_closed_eye, frame.capture)
+            yield TrackedFrame(frame, tracks.add_frame(index, time_seconds, observation, is_closed_at))
     if unreadable_count:
         faults.append(
             f"Truncated or corrupt frames have the status `lost`: {unreadable_count}, starting at {first_unreadable}."
