@@ -27,6 +27,7 @@ def _add_serve_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_segment_arguments(parser: argparse.ArgumentParser) -> None:
     _add_paths_argument(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for masks, JSON and summary.csv")
+    parser.add_argument("--overwrite", action="store_true", help="also replace outputs that were edited")
     parser.add_argument("--overlay", action="store_true", help="also write an overlay of each image")
 
 

@@ -4,31 +4,31 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PositiveFloat,
     PositiveInt,
     SecretStr,
     ValidationError,
+    field_validator,
     model_validator,
 )
+from pydantic_core import PydanticUseDefault
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from limbal.errors import ConfigurationError
-from limbal.inference.manifest import resolve_models_directory
+from limbal.inference.manifest import get_bundled_models_directory, read_weights_name, resolve_models_directory
 from limbal.schemas.options import DEFAULT_PROFILE, DEFAULT_WEIGHTS, MAX_PIXELS, METHODS, Method, Profile, WeightSet
 from limbal.schemas.parameters import CommaSeparated
 from limbal.schemas.quality import QualityLimits
 
 PREFIX = "LIMBAL_"
-QUALITY_LIMIT_PREFIX = "QUALITY__"
 MIB = 2**20
 # Matches NAME=value for the variables of our other tools, and for those that Kubernetes injects for a Service whose
 # name starts with "limbal". One of the latter is LIMBAL_PORT=tcp://ADDRESS, which is not a port to listen on.
@@ -63,15 +63,23 @@ def count_usable_cpus(root: Path = Path("/")) -> int:
     return max(math.floor(min([os.process_cpu_count() or 1, *_read_cpu_quotas(root)])), 1)
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, extra="forbid")
+class LibrarySettings(BaseSettings):
+    """The settings that a `Segmenter` reads too. An argument beats the environment."""
 
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False, allow_inf_nan=False
+    )
+
+    weights: WeightSet = DEFAULT_WEIGHTS
+    models_dir: Path = Path()  # once loaded, the directory that holds the manifest
+    quality_profile: Profile = DEFAULT_PROFILE
+
+
+class Settings(LibrarySettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: PositiveInt = Field(default_factory=count_usable_cpus)
     methods: Annotated[list[Method], CommaSeparated, Field(min_length=1)] = list(METHODS)
-    weights: WeightSet = DEFAULT_WEIGHTS
-    models_dir: Path = Path()  # after validation, the directory that holds the manifest
     api_keys: Annotated[Annotated[list[SecretStr], Field(min_length=1)] | None, CommaSeparated] = None
     cors_origins: Annotated[list[str], CommaSeparated] = []
     max_request_bytes: PositiveInt = 32 * MIB
@@ -86,15 +94,18 @@ class Settings(BaseModel):
     drain_seconds: PositiveInt = 40
     keep_alive_seconds: PositiveInt = 75
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
-    quality_profile: Profile = DEFAULT_PROFILE
     quality: QualityLimits = QualityLimits()
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, port: object) -> object:
+        if FOREIGN_VARIABLE.match(f"PORT={port}"):
+            raise PydanticUseDefault
+        return port
+
     @model_validator(mode="after")
-    def _resolve_dependent_settings(self) -> Self:
-        explicit_names = self.model_fields_set
-        directory = self.models_dir if "models_dir" in explicit_names else None
-        self.models_dir = resolve_models_directory(directory, self.weights)
-        if "memory_budget_bytes" not in explicit_names:
+    def _resolve_memory_budget(self) -> Self:
+        if "memory_budget_bytes" not in self.model_fields_set:
             scale = max(self.workers, 2) * max(self.max_pixels / MAX_PIXELS, 1)
             self.memory_budget_bytes = self.max_bytes_in_flight + round(scale * DECODING_BYTES_PER_WORKER)
         for name in ("max_bytes_in_flight", "memory_budget_bytes"):
@@ -103,33 +114,51 @@ class Settings(BaseModel):
         return self
 
 
-def _read_environment() -> dict[str, Any]:
-    """The non-empty settings by field name. An unknown variable is an error: it may be a misspelt LIMBAL_API_KEYS."""
+def load_settings(**overrides: Any) -> Settings:
+    """The environment's settings, under any overrides that are not None."""
+    _check_variable_names()
+    return _load_environment(Settings, overrides)
+
+
+def load_library_settings(**overrides: Any) -> LibrarySettings:
+    """Like `load_settings`, but the other variables are ignored: they may configure a service."""
+    return _load_environment(LibrarySettings, overrides)
+
+
+def _check_variable_names() -> None:
+    """An unknown variable is an error: it may be a misspelt LIMBAL_API_KEYS."""
     known_names = [name.upper() for name in Settings.model_fields if name != "quality"]
-    known_names += [QUALITY_LIMIT_PREFIX + name.upper() for name in QualityLimits.model_fields]
-    values: dict[str, Any] = {"quality": {}}
+    known_names += [f"QUALITY__{name.upper()}" for name in QualityLimits.model_fields]
     for variable, value in os.environ.items():
         name = variable.upper().removeprefix(PREFIX)
-        if not variable.upper().startswith(PREFIX) or FOREIGN_VARIABLE.match(f"{name}={value}"):
-            continue
-        if name not in known_names:
-            suggestions = [
-                f" Did you mean {PREFIX}{match}?" for match in difflib.get_close_matches(name, known_names, 1)
-            ]
-            raise ConfigurationError(f"{variable} is not a setting.{''.join(suggestions)}")
-        if value:
-            target = values["quality"] if name.startswith(QUALITY_LIMIT_PREFIX) else values
-            target[name.removeprefix(QUALITY_LIMIT_PREFIX).lower()] = value
-    return values
+        if name != variable.upper() and name not in known_names and not FOREIGN_VARIABLE.match(f"{name}={value}"):
+            hints = [f" Did you mean {PREFIX}{match}?" for match in difflib.get_close_matches(name, known_names, 1)]
+            raise ConfigurationError(f"{variable} is not a setting.{''.join(hints)}")
 
 
-def load_settings(**overrides: Any) -> Settings:
-    """The environment's settings, under any overrides that are not None. An error names the variable, not its value."""
-    values = _read_environment() | {name: value for name, value in overrides.items() if value is not None}
+def _load_environment[S: LibrarySettings](settings_type: type[S], overrides: dict[str, Any]) -> S:
+    """An error names the argument or the variable, never its value."""
+    arguments = {name: value for name, value in overrides.items() if value is not None}
     try:
-        return Settings.model_validate(values)
+        settings = settings_type(**arguments)
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        name = "__".join(part for part in error["loc"] if isinstance(part, str)).upper()
-        message = error["msg"].removeprefix("Value error, ")
-        raise ConfigurationError(f"{PREFIX}{name}: {message}." if name else f"{message}.") from None
+        name = "__".join(part for part in error["loc"] if isinstance(part, str))
+        subject = f"`{name}`: " if name in arguments else f"{PREFIX}{name.upper()}: " if name else ""
+        raise ConfigurationError(f"{subject}{error['msg'].removeprefix('Value error, ')}.") from None
+    settings.models_dir = _select_models_directory(settings, arguments.keys())
+    return settings
+
+
+def _select_models_directory(settings: LibrarySettings, argument_names: Collection[str]) -> Path:
+    if "models_dir" not in settings.model_fields_set:
+        return get_bundled_models_directory(settings.weights)
+    directory = resolve_models_directory(settings.models_dir, settings.weights)
+    if "weights" in argument_names and "models_dir" not in argument_names:
+        is_requested_set = directory != settings.models_dir
+        return directory if is_requested_set else get_bundled_models_directory(settings.weights)
+    # The research weights have other terms of use, so they must never replace the open ones.
+    is_overridden = "models_dir" in argument_names and "weights" not in argument_names
+    if settings.weights == "open" and not is_overridden and read_weights_name(directory) == "research":
+        raise ConfigurationError(f"`weights` is open, but the models directory {directory} holds the research weights.")
+    return directory

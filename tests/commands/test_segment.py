@@ -119,10 +119,47 @@ def test_a_truncated_output_is_written_again_under_its_name(tmp_path, png, run_s
     assert run_segment(*arguments) == (0, 1, 0)
 
 
-def test_a_corrected_mask_is_kept(tmp_path, png, run_segment):
-    run_segment(write_file(tmp_path / "x.png", png), "--out", tmp_path)
-    mask_path = write_file(tmp_path / "x.png.mask.png", BLANK_PNG)
-    assert (run_segment(tmp_path / "x.png", "--out", tmp_path), mask_path.read_bytes()) == ((0, 1, 0), BLANK_PNG)
+@pytest.mark.parametrize("name", ["x.png.mask.png", "x.png.json"])
+def test_an_edited_output_is_replaced_only_with_overwrite(tmp_path, png, run_segment, name):
+    out = tmp_path / "out"
+    arguments = [write_file(tmp_path / "x.png", png), "--out", out]
+    run_segment(*arguments)
+    edited = BLANK_PNG if name.endswith(".png") else (out / name).read_bytes()[:-1] + b',"note":"checked"}'
+    write_file(out / name, edited)
+    assert run_segment(*arguments) == (0, 1, 0)
+    assert [run_segment(*arguments, "--overlay") for _ in range(2)] == [(1, 0, 0), (0, 1, 0)]
+    assert run_segment(*arguments, "--profile", "iso") == (0, 0, 1)
+    assert "--overwrite" in read_summary(out)[str(arguments[0])]["detail"]
+    assert ((out / name).read_bytes(), (out / "x.png.overlay.png").exists()) == (edited, True)
+    assert run_segment(*arguments, "--overwrite") == (1, 0, 0)
+    assert (out / name).read_bytes() != edited
+
+
+def test_a_corrected_mask_is_kept_without_its_document(tmp_path, png, run_segment):
+    arguments = [write_file(tmp_path / "x.png", png), "--out", tmp_path / "out"]
+    run_segment(*arguments)
+    mask_path = write_file(tmp_path / "out/x.png.mask.png", BLANK_PNG)
+    (tmp_path / "out/x.png.json").unlink()
+    assert (run_segment(*arguments), mask_path.read_bytes()) == ((0, 0, 1), BLANK_PNG)
+
+
+@pytest.mark.parametrize("name", ["first.jpg.mask.png", "first.jpg.overlay.png"])
+def test_an_edited_image_without_a_checksum_is_kept(tmp_path, run_segment, name):
+    out = relocate_results_0_4_1(tmp_path)
+    edited = encode_image(np.asarray(Image.open(out / "eyes" / name))[::-1])
+    write_file(out / "eyes" / name, edited)
+    assert (run_segment(tmp_path / "eyes", "--out", out), (out / "eyes" / name).read_bytes()) == ((1, 0, 2), edited)
+
+
+def test_an_input_that_now_fails_keeps_only_its_edited_outputs(tmp_path, png, run_segment):
+    blank, corrected, large = (write_file(tmp_path / f"in/{name}.png", png) for name in ("blank", "corrected", "large"))
+    arguments = [tmp_path / "in", "--out", tmp_path / "out", "--overlay"]
+    run_segment(*arguments)
+    for path in (blank, corrected, tmp_path / "out/in/corrected.png.mask.png"):
+        write_file(path, BLANK_PNG)
+    os.truncate(large, 2**30)
+    assert run_segment(*arguments) == (0, 0, 3)
+    assert set(read_tree(tmp_path / "out")) == {Path("summary.csv"), Path("in/corrected.png.mask.png")}
 
 
 @pytest.mark.parametrize("new_name", ["archive/eyes", "renamed"])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from benchmarks.images import encode_image
 from limbal.errors import TooLarge
 from limbal.formats.images.decoding import decode_image
-from limbal.formats.images.headers import count_pages, estimate_decoded_bytes, estimate_image_cost
+from limbal.formats.images.headers import count_pages, estimate_image_cost
 from limbal.formats.images.segments import MAX_TIFF_DIRECTORY_COUNT
 from tests.support.files import build_png_with_declared_size
 from tests.support.image_files import HEIC_DIRECTORY, encode_tiff, encode_tiff_pages
@@ -32,6 +32,10 @@ data, baseline = Path(sys.argv[2]).read_bytes(), read_status("VmRSS")
 decode_image(data)
 print(read_status("VmHWM") - baseline)
 """
+
+
+def estimate_peak_bytes(file):
+    return estimate_image_cost(file)[1]
 
 
 def run_python(script, *arguments, **environment):
@@ -55,14 +59,14 @@ def test_the_header_gives_the_pixel_count_and_enforces_the_limit(name):
 
 @pytest.mark.parametrize("file", [b"", b"text", FILES["PNG"][:20], build_png_with_declared_size(9000, 9000)])
 def test_a_file_that_is_refused_by_its_header_costs_nothing(file):
-    assert (estimate_decoded_bytes(file), count_pages(file)) == (0, 1)
+    assert (estimate_peak_bytes(file), count_pages(file)) == (0, 1)
 
 
 @given(st.sampled_from(list(FILES)), st.integers(0, 400), st.binary(max_size=8), st.integers(0, 800))
 def test_the_estimate_never_raises(name, index, replacement, length):
     file = bytearray(FILES[name][:length])
     file[index : index + len(replacement)] = replacement
-    assert 0 <= estimate_decoded_bytes(bytes(file)) < 1.5 * 2**30
+    assert 0 <= estimate_peak_bytes(bytes(file)) < 1.5 * 2**30
 
 
 def test_each_tiff_page_has_its_own_cost():
@@ -84,7 +88,7 @@ def test_a_tiff_with_too_many_pages_is_too_large():
 
 def test_a_decode_that_needs_too_much_memory_is_refused():
     rgba = np.zeros((8, 8, 4), np.uint8)
-    assert 2**30 < estimate_decoded_bytes(build_jpeg2000_with_declared_size(rgba, 8000)) < 1.32 * 2**30
+    assert 2**30 < estimate_peak_bytes(build_jpeg2000_with_declared_size(rgba, 8000)) < 1.32 * 2**30
     with pytest.raises(TooLarge, match="4 channels of 16 bits needs"):
         decode_image(build_jpeg2000_with_declared_size(rgba.astype(np.uint16), 8000))
 
@@ -106,7 +110,7 @@ def test_the_estimate_bounds_the_peak_memory(name, channel_count, options, tmp_p
         encode_image(np.full((2000, 3000, channel_count), 9, np.uint8), name, **options)
     )
     peak_bytes = int(run_python(MEASURE_PEAK_SCRIPT, small, large))
-    assert peak_bytes <= estimate_decoded_bytes(large.read_bytes()) <= 2 * peak_bytes
+    assert peak_bytes <= estimate_peak_bytes(large.read_bytes()) <= 2 * peak_bytes
 
 
 def test_headers_and_plain_jpeg_import_no_other_library(tmp_path):
@@ -116,7 +120,7 @@ import sys
 from limbal.formats.images import headers
 from limbal.formats import sources
 data = sources.read_source(sys.argv[1])
-headers.estimate_decoded_bytes(data)
+headers.estimate_image_cost(data)
 print(sys.modules.keys() & {"numpy", "cv2", "PIL"})
 from limbal.formats.images.decoding import decode_image
 decode_image(data)

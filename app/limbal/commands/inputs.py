@@ -55,14 +55,12 @@ def _walk_directory(root: str, excluded_path: str | None) -> Iterator[InputFile]
 
 def read_input_file(path: str | Path) -> bytes:
     try:
-        # Without O_NONBLOCK, opening a FIFO waits for a writer.
-        with open(path, "rb", 0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode):
-                raise UnreadableImage("The path is a pipe or a device, not a regular file.")
-            if status.st_size > MAX_FILE_BYTES:
-                raise TooLarge(f"The file has {status.st_size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
-            return file.read()
+        status = os.stat(path)  # before opening, which waits for a writer if the path is a FIFO
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableImage("The path is a directory, a pipe or a device, not a regular file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise TooLarge(f"The file has {status.st_size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
+        return Path(path).read_bytes()
     except OSError as error:
         raise UnreadableImage(f"The file cannot be read: {error.strerror}.") from None
 

@@ -1,6 +1,5 @@
-"""The directory that `limbal segment` fills. It replaces only files that it wrote for the same input."""
+"""The directory that `limbal segment` fills. It replaces only unedited files that it wrote for the same input."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -9,10 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from filelock import FileLock, Timeout
 
 from limbal.commands.inputs import InputFile
+from limbal.commands.output_checksums import Document, OutputState, add_checksums, classify_image, is_document_edited
 from limbal.commands.reporting import encode_json
 from limbal.commands.summary import Summary, format_result_cells
 from limbal.errors import InvalidParameter
@@ -25,8 +27,6 @@ SUMMARY_NAME, LOCK_NAME = "summary.csv", ".limbal-lock"
 DOCUMENT_PREFIX = b'{"source":'
 MAX_NAME_BYTES = 200  # leaves room for the suffixes
 
-Document = dict[str, Any]
-
 
 @dataclass(frozen=True)
 class OutputPaths:
@@ -36,29 +36,46 @@ class OutputPaths:
     stem: str
     document: Document | None
 
-    def is_current(self, fingerprint: str, artifacts: Iterable[str]) -> bool:
-        if not self.document or self.document["source"]["fingerprint"] != fingerprint:
-            return False
-        return all(_is_intact_png(self.stem + SUFFIXES[name]) for name in artifacts if name in IMAGE_ARTIFACTS)
+    @cached_property
+    def image_states(self) -> dict[str, OutputState]:
+        """Of each image that exists, by artifact name."""
+        paths = {name: self.get_path(name) for name in IMAGE_ARTIFACTS}
+        contents = {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+        return {name: classify_image(name, content, self.document) for name, content in contents.items()}
+
+    def get_path(self, name: str) -> Path:
+        return Path(self.stem + SUFFIXES[name])
+
+    def list_edited_artifacts(self) -> list[str]:
+        names = [name for name, state in self.image_states.items() if state == "edited"]
+        return [*names, "json"] if self.document and is_document_edited(self.document) else names
+
+    def has_fingerprint(self, fingerprint: str) -> bool:
+        return self.document is not None and self.document["source"]["fingerprint"] == fingerprint
+
+    def has_images(self, names: Iterable[str]) -> bool:
+        return all(self.image_states.get(name) in ("unchanged", "edited") for name in names)
 
 
 @contextmanager
 def lock_directory(path: Path) -> Iterator[None]:
     """Create `path`, and wait until no other run is using it. The lock ends with the process, however that ends."""
     path.mkdir(parents=True, exist_ok=True)
-    with (path / LOCK_NAME).open("ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print(f"Waiting for another run that is writing to {path}.", file=sys.stderr)
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    lock = FileLock(path / LOCK_NAME)
+    try:
+        acquisition = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another run that is writing to {path}.", file=sys.stderr)
+        acquisition = lock.acquire()
+    with acquisition:
         yield
 
 
 class OutputDirectory:
-    """Use it while holding `lock_directory`."""
+    """Use it while holding `lock_directory`. With `overwrite`, edited outputs are replaced too."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self._overwrite = overwrite
         self._root = os.path.join(path.resolve(), "")
         self.summary = Summary(path / SUMMARY_NAME)
         self._claimed_stems: set[str] = set()  # case-folded, since a file system may ignore case
@@ -71,7 +88,7 @@ class OutputDirectory:
     def claim_paths(self, file: InputFile, content_hash: str) -> OutputPaths:
         """The paths under `file.name` or, if those belong to something else, under that name plus a hash."""
         directory, name = os.path.split(self._root + file.name)
-        stem = os.path.join(directory, os.fsdecode(os.fsencode(name)[:MAX_NAME_BYTES]))
+        stem = os.path.join(directory, os.fsencode(name)[:MAX_NAME_BYTES].decode(errors="surrogateescape"))
         hashed_stem = f"{stem}-{hashlib.sha256(os.fsencode(file.path)).hexdigest()[:10]}"
         candidates = [stem for stem in (stem, hashed_stem) if stem.casefold() not in self._claimed_stems]
         paths = self._find_own_paths(file.path, content_hash, candidates)
@@ -85,16 +102,48 @@ class OutputDirectory:
         self._claimed_stems.add(paths.stem.casefold())
         return paths
 
+    def find_listed_paths(self, source: str) -> OutputPaths | None:
+        """The outputs that the summary lists for `source`."""
+        stem = self._get_listed_stem(source)
+        if stem and (document := _read_document(stem)) and document["source"]["path"] == source:
+            return OutputPaths(source, stem, document)
+        return None
+
+    def is_current(self, paths: OutputPaths, fingerprint: str, image_names: Iterable[str]) -> bool:
+        is_complete = paths.has_fingerprint(fingerprint) and paths.has_images(image_names)
+        return is_complete and not (self._overwrite and paths.list_edited_artifacts())
+
     def write_result(self, paths: OutputPaths, document: Document, images: Mapping[str, bytes]) -> None:
-        """The JSON is written first, because it is what marks the images as this command's."""
-        if paths.document:
-            for name in IMAGE_ARTIFACTS:
-                Path(paths.stem + SUFFIXES[name]).unlink(missing_ok=True)
-        elif not os.path.isdir(directory := os.path.dirname(paths.stem)):
+        """Raises `InvalidParameter`, and writes nothing, if an edited file belongs to another result."""
+        # An image whose document is lost has no checksum, but may equal the new one.
+        kept_names = [
+            name
+            for name in self._list_protected_artifacts(paths)
+            if paths.get_path(name).read_bytes() != images.get(name)
+        ]
+        if kept_names and not paths.has_fingerprint(document["source"]["fingerprint"]):
+            raise InvalidParameter(
+                f"{paths.get_path(kept_names[0])} was edited, and belongs to an earlier result. "
+                "Pass --overwrite to replace it, or choose another --out."
+            )
+        _remove_images(paths, kept_names)
+        if not os.path.isdir(directory := os.path.dirname(paths.stem)):
             os.makedirs(directory)
-        for name, content in {"json": encode_json(document), **images}.items():
-            write_atomically(paths.stem + SUFFIXES[name], content)
-        self.add_summary_row(OutputPaths(paths.source, paths.stem, document))
+        # The JSON is written first, because it is what marks the images as this command's.
+        for name, content in {"json": encode_json(add_checksums(document, images)), **images}.items():
+            if name not in kept_names:
+                write_atomically(paths.stem + SUFFIXES[name], content)
+        self.add_summary_row(paths if "json" in kept_names else OutputPaths(paths.source, paths.stem, document))
+
+    def remove_outdated_outputs(self, paths: OutputPaths) -> None:
+        """For an input that now fails."""
+        kept_names = self._list_protected_artifacts(paths)
+        _remove_images(paths, kept_names)
+        if paths.document and "json" not in kept_names:
+            paths.get_path("json").unlink()
+
+    def _list_protected_artifacts(self, paths: OutputPaths) -> list[str]:
+        return [] if self._overwrite else paths.list_edited_artifacts()
 
     def add_summary_row(self, paths: OutputPaths) -> None:
         mask_path = paths.stem.removeprefix(self._root) + SUFFIXES["mask"]
@@ -185,23 +234,18 @@ def _is_document_truncated(stem: str) -> bool:
     path = Path(stem + SUFFIXES["json"])
     if not path.is_file():
         return not path.exists(follow_symlinks=False)
-    return DOCUMENT_PREFIX.startswith(path.read_bytes()[: len(DOCUMENT_PREFIX)].rstrip(b"\0"))
+    content = path.read_bytes().rstrip(b"\0")
+    # One that is complete, but is not a result, was edited.
+    return DOCUMENT_PREFIX.startswith(content[: len(DOCUMENT_PREFIX)]) and not content.rstrip().endswith(b"}")
 
 
-def _is_intact_png(path: str) -> bool:
-    """Checks the CRCs, not the pixels: a mask that a user has corrected is kept."""
-    from PIL.PngImagePlugin import PngImageFile
-
-    try:
-        with PngImageFile(path) as image:
-            image.verify()
-    except OSError, SyntaxError, ValueError, IndexError:
-        return False
-    return True
+def _remove_images(paths: OutputPaths, kept_names: Iterable[str]) -> None:
+    for name in paths.image_states.keys() - kept_names:
+        paths.get_path(name).unlink()
 
 
 def _has_any_file(stem: str) -> bool:
-    return any(os.access(stem + suffix, os.F_OK, follow_symlinks=False) for suffix in SUFFIXES.values())
+    return any(os.path.lexists(stem + suffix) for suffix in SUFFIXES.values())
 
 
 def _remove_common_suffix(old_path: str, new_path: str) -> tuple[str, str]:

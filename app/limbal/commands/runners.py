@@ -74,7 +74,7 @@ class PoolRunner:
         from limbal.workers.executor import PoolExecutor
         from limbal.workers.pool import WorkerPool
 
-        portal = self._resources.enter_context(start_blocking_portal(backend_options={"use_uvloop": True}))
+        portal = self._resources.enter_context(start_blocking_portal())
         pool = self._resources.enter_context(portal.wrap_async_context_manager(WorkerPool(self._settings)))
         return lambda operation, parts: portal.start_task_soon(operation.execute, PoolExecutor(pool), parts)
 

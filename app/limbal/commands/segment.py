@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
@@ -12,8 +13,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from limbal.commands.inputs import InputFile, find_input_files, read_input_file, require_input_files
+from limbal.commands.output_checksums import Document
 from limbal.commands.output_directory import (
-    Document,
     OutputDirectory,
     OutputPaths,
     build_source_field,
@@ -36,7 +37,12 @@ def run_command(arguments: Namespace) -> int:
         configuration = repr((runner.describe_configuration(), arguments.parameters))
         with lock_directory(arguments.out):
             run = SegmentRun(
-                arguments.parameters, arguments.overlay, runner, configuration, OutputDirectory(arguments.out), guard
+                arguments.parameters,
+                arguments.overlay,
+                runner,
+                configuration,
+                OutputDirectory(arguments.out, arguments.overwrite),
+                guard,
             )
             try:
                 run.process_files(files)
@@ -63,18 +69,24 @@ class SegmentRun:
 
     def process_files(self, files: list[InputFile]) -> None:
         for (paths, source_field), outcome in collect_outcomes(self._submit_jobs(files), self.runner.concurrency):
-            if outcome.error:
-                self._record_failure(paths.source, outcome.error)
-                continue
-            document = source_field | json.loads(b"".join(outcome.body))
-            images = {"mask": base64.b64decode(document["mask_png"])}
-            if self.writes_overlay:
-                images["overlay"] = base64.b64decode(document["overlay_png"])
-                if "overlay" not in self.parameters.include:
-                    del document["overlay_png"]
-            with self.guard.defer_signals():
-                self.directory.write_result(paths, document, images)
-            self.counts["segmented"] += 1
+            try:
+                with self.guard.defer_signals():
+                    self._write_outcome(paths, source_field, outcome)
+            except LimbalError as error:
+                self._record_failure(paths.source, error)
+            else:
+                self.counts["segmented"] += 1
+
+    def _write_outcome(self, paths: OutputPaths, source_field: Document, outcome: Outcome[Any]) -> None:
+        if outcome.error and not paths.has_fingerprint(source_field["source"]["fingerprint"]):
+            self.directory.remove_outdated_outputs(paths)
+        document = source_field | json.loads(b"".join(outcome.get_body()))
+        images = {"mask": base64.b64decode(document["mask_png"])}
+        if self.writes_overlay:
+            images["overlay"] = base64.b64decode(document["overlay_png"])
+            if "overlay" not in self.parameters.include:
+                del document["overlay_png"]
+        self.directory.write_result(paths, document, images)
 
     def _submit_jobs(
         self, files: list[InputFile]
@@ -89,10 +101,13 @@ class SegmentRun:
                 with self.guard.defer_signals():
                     paths = self.directory.claim_paths(file, content_hash)
             except InputError as error:
+                # The results of a deleted input cannot be computed again, so they remain.
+                if os.path.exists(file.path) and (listed_paths := self.directory.find_listed_paths(file.path)):
+                    self.directory.remove_outdated_outputs(listed_paths)
                 self._record_failure(file.path, error)
                 continue
             fingerprint = hashlib.sha256((self.configuration + content_hash).encode()).hexdigest()
-            if paths.is_current(fingerprint, ("mask", "overlay") if self.writes_overlay else ("mask",)):
+            if self.directory.is_current(paths, fingerprint, ("mask", "overlay") if self.writes_overlay else ("mask",)):
                 self.directory.add_summary_row(paths)
                 self.counts["skipped"] += 1
                 continue

@@ -8,8 +8,9 @@ import resource
 import select
 import signal
 import socket
+import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, cast
 
@@ -43,7 +44,7 @@ class DrainingServer(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would put uploads on disk
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would put uploads on disk; workers inherit this
     _fill_standard_descriptors()
     # Once glibc has freed a block of this size, it keeps twice as much, and a photograph's copies cause no page faults.
     bytearray(RETAINED_HEAP_BYTES // 2)
@@ -73,8 +74,15 @@ def _fit_connections_to_descriptor_limit(settings: Settings) -> int:
     return max(hard_limit - overhead, 1)
 
 
+def _set_batch_scheduling(process_id: int) -> None:
+    """Otherwise a worker that wakes preempts the parent, and the other workers wait for their jobs."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(process_id, os.SCHED_BATCH, os.sched_param(0))
+
+
 async def _run_server(settings: Settings, log_writer: LogWriter) -> None:
-    async with WorkerPool(settings, queue_timeout_seconds=settings.deadline_seconds) as pool:
+    async with WorkerPool(settings, settings.deadline_seconds, _set_batch_scheduling) as pool:
         application = Application(pool, log_writer)
         config = uvicorn.Config(
             application,

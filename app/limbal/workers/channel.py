@@ -1,8 +1,7 @@
-"""The parent's end of one worker: its process and its socket."""
+"""The parent's end of one worker: its process, whose standard input and output carry the frames."""
 
 import asyncio
 import os
-import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,13 +23,14 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(64 * MIB),
 }
 START_TIMEOUT_SECONDS = 60
+STDIN_DESCRIPTOR = 0
 
 
-class WorkerChannel(asyncio.Protocol):
+class WorkerChannel(asyncio.SubprocessProtocol):
     """Carries one frame to the worker and one outcome back at a time."""
 
-    def __init__(self, process: asyncio.subprocess.Process) -> None:
-        self.process = process
+    def __init__(self) -> None:
+        self._has_exited = asyncio.Event()
         self.is_open = True
         self._on_outcome: Callable[[Outcome[Any], int], None] | None = None
         self._buffer: ChunkBuffer | None = None
@@ -39,17 +39,10 @@ class WorkerChannel(asyncio.Protocol):
     @classmethod
     async def start(cls, setup_frame: list[Blob]) -> Self:
         """Start a worker, and wait until it has loaded its models."""
-        loop = asyncio.get_running_loop()
-        parent_socket, worker_socket = socket.socketpair()
-        with worker_socket:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "limbal.workers.process", str(worker_socket.fileno())),
-                stdin=asyncio.subprocess.PIPE,
-                pass_fds=[worker_socket.fileno()],
-                env=os.environ | WORKER_ENVIRONMENT,
-                start_new_session=True,
-            )
-        _, channel = await loop.create_connection(lambda: cls(process), sock=parent_socket)
+        command = sys.executable, "-P", "-m", "limbal.workers.process"
+        _, channel = await asyncio.get_running_loop().subprocess_exec(
+            cls, *command, stderr=None, env=os.environ | WORKER_ENVIRONMENT, start_new_session=True
+        )
         outcomes: asyncio.Queue[Outcome[Any]] = asyncio.Queue()
         try:
             channel.send_frame(setup_frame, lambda outcome, _: outcomes.put_nowait(outcome))
@@ -65,37 +58,49 @@ class WorkerChannel(asyncio.Protocol):
         """`on_outcome` is called exactly once, even if the worker dies, with the outcome and its size in bytes."""
         self._on_outcome = on_outcome
         if self.is_open:
-            self._transport.writelines(frame)
+            self._input.writelines(frame)
         else:
-            self.connection_lost(None)
+            self._report_crash()
 
     def kill(self) -> None:
         self.is_open = False
         with suppress(ProcessLookupError):
-            self.process.kill()
+            self._transport.kill()
 
-    async def wait_for_exit(self) -> int:
+    async def wait_for_exit(self) -> int | None:
+        """The exit status. If this is cancelled, the worker is killed."""
         try:
-            return await self.process.wait()
+            await self._has_exited.wait()
+            return self._transport.get_returncode()
         finally:
             self.kill()
-            self._transport.abort()
-            if self.process.stdin:
-                self.process.stdin.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast("asyncio.Transport", transport)
+        self._transport = cast("asyncio.SubprocessTransport", transport)
+        self._input = cast("asyncio.WriteTransport", self._transport.get_pipe_transport(STDIN_DESCRIPTOR))
+        self.process_id = self._transport.get_pid()
 
-    def data_received(self, data: bytes) -> None:
+    def connection_lost(self, exc: Exception | None) -> None:
+        """The process has exited, and its pipes are closed."""
+        self._has_exited.set()
+        self._transport.close()
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        if not self._on_outcome:  # its crash was reported already
+            return
         if self._buffer is None:
-            # The worker writes the header in one call to an empty socket, so it arrives whole.
+            # The worker writes the header in one call to an empty pipe, so it arrives whole.
             self._frame_size = FRAME_HEADER.size + sum(FRAME_HEADER.unpack_from(data))
             self._buffer = ChunkBuffer(self._frame_size)
         self._buffer.append(data)
         if self._buffer.size == self._frame_size:
             self._deliver_outcome(decode_outcome(self._buffer.get_view()), self._frame_size)
 
-    def connection_lost(self, exc: Exception | None) -> None:
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._report_crash()
+
+    def _report_crash(self) -> None:
         self.kill()
         self._deliver_outcome(Outcome.from_error(WorkerCrashed("The worker process died. Retry the request.")))
 

@@ -53,7 +53,7 @@ class ChunkBuffer:
     def __init__(self, capacity: int) -> None:
         self.size = 0
         self._chunks: list[bytes] = []
-        self._mapping = mmap.mmap(-1, capacity, mmap.MAP_PRIVATE) if capacity > MAX_HEAP_BUFFER_BYTES else None
+        self._mapping = mmap.mmap(-1, capacity, access=mmap.ACCESS_COPY) if capacity > MAX_HEAP_BUFFER_BYTES else None
 
     def append(self, chunk: bytes) -> None:
         self.size += len(chunk)

@@ -1,4 +1,4 @@
-"""What crosses the socket between the pool and a worker: encoded files and small values, never pixels."""
+"""What crosses the pipes between the pool and a worker: encoded files and small values, never pixels."""
 
 import pickle
 import struct

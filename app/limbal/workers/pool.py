@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -42,8 +42,14 @@ class _Submission:
 class WorkerPool:
     """Use as `async with`. Jobs start in order, except that one which waits for memory does not delay small ones."""
 
-    def __init__(self, settings: Settings, queue_timeout_seconds: float = math.inf) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        queue_timeout_seconds: float = math.inf,
+        on_worker_start: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        """`on_worker_start` is called with the process ID of each new worker."""
+        self.settings, self._on_worker_start = settings, on_worker_start
         self.budget = MemoryBudget(settings.max_bytes_in_flight, settings.memory_budget_bytes)
         self.workers: set[WorkerChannel] = set()
         self.restart_count = 0
@@ -84,7 +90,7 @@ class WorkerPool:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         for worker in workers:
-            await worker.process.wait()
+            await worker.wait_for_exit()
 
     def submit_job[R](
         self, job: Job[Any, R], files: Sequence[Blob], lease: Lease | None = None, is_base64: bool = False
@@ -153,6 +159,7 @@ class WorkerPool:
         """Keep one slot of the pool filled."""
         while True:
             self.workers.add(worker)
+            self._on_worker_start(worker.process_id)
             self._idle_workers = [other for other in self._idle_workers if other.is_open] + [worker]
             self._start_jobs()
             try:

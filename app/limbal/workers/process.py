@@ -1,13 +1,11 @@
-"""A worker's main loop. The pool starts it as `python -m limbal.workers.process SOCKET_DESCRIPTOR`."""
+"""A worker's main loop. The pool starts it as `python -m limbal.workers.process`."""
 
 import gc
 import os
 import pickle
-import resource
 import signal
-import sys
 import threading
-from contextlib import suppress
+import time
 from typing import Any, BinaryIO
 
 from limbal.errors import LimbalError
@@ -16,8 +14,9 @@ from limbal.operations.outcome import Outcome
 from limbal.workers.jobs import build_context, run_job
 from limbal.workers.messages import FRAME_HEADER, encode_outcome
 
-SOCKET_BUFFER_BYTES = 256 * 1024  # an ordinary frame then takes one system call
-STDIN_DESCRIPTOR, STDERR_DESCRIPTOR = 0, 2
+READ_BUFFER_BYTES = 256 * 1024  # an ordinary frame then takes one system call
+STDIN_DESCRIPTOR, STDOUT_DESCRIPTOR, STDERR_DESCRIPTOR = 0, 1, 2
+PARENT_POLL_SECONDS = 1
 
 
 def _read_frame(reader: BinaryIO) -> tuple[Any, list[bytes]]:
@@ -33,9 +32,10 @@ def _write_outcome(writer: BinaryIO, outcome: Outcome[Any]) -> None:
     writer.flush()
 
 
-def _exit_with_parent() -> None:
-    """Standard input is a pipe that closes when the parent exits. This thread notices even if the worker hangs."""
-    os.read(STDIN_DESCRIPTOR, 1)
+def _exit_with_parent(parent_process_id: int) -> None:
+    """An idle worker exits when its standard input closes. This thread also ends one that hangs in a job."""
+    while os.getppid() == parent_process_id:
+        time.sleep(PARENT_POLL_SECONDS)
     os._exit(0)
 
 
@@ -52,21 +52,17 @@ def main() -> None:
     # The parent decides when to stop, so that running jobs can finish.
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would put an upload on disk
-    if sys.platform == "linux":
-        # Otherwise a worker that wakes preempts the parent, and the other workers wait for their jobs.
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    descriptor = int(sys.argv[1])
-    with open(descriptor, "rb", SOCKET_BUFFER_BYTES) as reader, open(os.dup(descriptor), "wb") as writer:
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
+    with open(STDIN_DESCRIPTOR, "rb", READ_BUFFER_BYTES) as reader, open(os.dup(STDOUT_DESCRIPTOR), "wb") as writer:
+        null_descriptor = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(null_descriptor, STDOUT_DESCRIPTOR)  # whatever a library prints must not enter a frame
         try:
             context = _load_context(reader)
         except LimbalError as error:
             _write_outcome(writer, Outcome.from_error(error))
             return
         # Image libraries quote damaged files on standard error, which is the service's log.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), STDERR_DESCRIPTOR)
+        os.dup2(null_descriptor, STDERR_DESCRIPTOR)
         gc.freeze()
         _write_outcome(writer, Outcome())
         while True:

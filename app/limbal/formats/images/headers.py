@@ -263,7 +263,7 @@ def count_pages(data: bytes) -> int:
     """The number of a TIFF's pages without its thumbnails; 1 for any other file, including an unreadable one."""
     try:
         return len(read_page_headers(data, detect_format(data)))
-    except InputError:
+    except UnreadableImage, UnsupportedFormat:  # not TooLarge, for too many pages to count
         return 1
 
 
@@ -274,8 +274,3 @@ def estimate_image_cost(data: bytes, max_pixels: int = MAX_PIXELS, page: int = 0
     except InputError:
         return 0, 0
     return header.width * header.height, header.peak_bytes
-
-
-def estimate_decoded_bytes(data: bytes, max_pixels: int = MAX_PIXELS, page: int = 0) -> int:
-    """The peak memory in bytes of `decode_image`, including its result and excluding `data`."""
-    return estimate_image_cost(data, max_pixels, page)[1]
