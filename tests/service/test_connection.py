@@ -1,6 +1,7 @@
 """HTTP/1.1 as clients really speak it, and connections that misbehave."""
 
 import shutil
+import socket
 import subprocess
 from contextlib import ExitStack
 
@@ -50,6 +51,15 @@ def test_continue_is_sent_only_for_an_admitted_upload(service):
     for path, status in (("/v1/mask", b"100"), ("/v1/mask?method=no", b"422")):
         with open_connection(service.port, format_post(path, b"", "Expect: 100-continue", length=9)) as connection:
             assert connection.recv(12) == b"HTTP/1.1 " + status
+
+
+@pytest.mark.parametrize("request_count", [1, 3])
+def test_a_client_that_half_closes_gets_each_response(service, http, png, request_count):
+    expected = http.post("/v1/mask", content=png).content
+    with open_connection(service.port, request_count * format_post("/v1/mask", png)) as connection:
+        connection.shutdown(socket.SHUT_WR)
+        prefix, *responses = connection.makefile("rb").read().split(b"HTTP/1.1 200 OK\r\n")
+    assert (prefix, [response.endswith(expected) for response in responses]) == (b"", [True] * request_count)
 
 
 def test_pipelined_requests_are_answered_in_order(service, png):

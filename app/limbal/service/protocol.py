@@ -1,8 +1,9 @@
-"""Corrections to uvicorn's httptools protocol: upgrade requests, silent and departed clients, unread responses."""
+"""Corrections to uvicorn's protocol: upgrade requests, silent, half-closed and departed clients, unread responses."""
 
 import asyncio
+import socket
 import time
-from typing import Any
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
@@ -14,6 +15,20 @@ from limbal.settings import Settings
 
 MAX_HEAD_BYTES = 64 * 1024
 FIRST_REQUEST_TIMEOUT_SECONDS = 10
+DISCONNECT_POLL_SECONDS = 0.05
+FIRST_RESPONSE_BYTE = b"H"  # of "HTTP/1.1"
+
+
+class _ProbedTransport:
+    """A transport to which `FIRST_RESPONSE_BYTE` has been written ahead of the response."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._offset = transport, len(FIRST_RESPONSE_BYTE)
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        self._transport.write(data[self._offset :])
+        self._offset = 0
 
 
 class HttpProtocol(HttpToolsProtocol):
@@ -38,7 +53,9 @@ class HttpProtocol(HttpToolsProtocol):
         self.timeout_keep_alive_task = self.loop.call_later(timeout, self.timeout_keep_alive_handler)
         if len(self.connections) > self._settings.max_connections:
             # Evict the client that has been silent longest, so that idle connections cannot lock out the probes.
-            candidates = (each for each in self.connections if isinstance(each, HttpProtocol) and each.waits_for_client)
+            candidates = (
+                other for other in self.connections if isinstance(other, HttpProtocol) and other.waits_for_client
+            )
             evicted = min(candidates, key=lambda connection: connection.last_receive_time)
             self.connections.discard(evicted)
             evicted.transport.abort()
@@ -48,6 +65,30 @@ class HttpProtocol(HttpToolsProtocol):
         self.resume_writing()
         if self._task and not self.cycle.response_complete:
             self._task.cancel(DISCONNECT_MESSAGE)  # and with it the request's queued jobs
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Keep the connection open if its last request is complete and has no response yet.
+
+        A client that has half-closed and one that has disconnected both send FIN. Only the latter answers data with a
+        reset, so the response's first byte is sent at once.
+        """
+        cycle = self.cycle
+        if not cycle or cycle.response_complete or (cycle.more_body and not self.pipeline):
+            return False
+        cycle.keep_alive = False
+        if not cycle.response_started and not self.pipeline and cycle.transport is self.transport:
+            self.transport.write(FIRST_RESPONSE_BYTE)
+            cycle.transport = cast("asyncio.Transport", _ProbedTransport(self.transport))
+            self._poll_for_reset()
+        return True
+
+    def _poll_for_reset(self) -> None:
+        if self.transport.is_closing():
+            return
+        if self.transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            self.transport.abort()
+        else:
+            self.loop.call_later(DISCONNECT_POLL_SECONDS, self._poll_for_reset)
 
     def data_received(self, data: bytes | memoryview) -> None:
         """Unlike uvicorn's, this leaves the idle timer running until a request's head is complete."""
