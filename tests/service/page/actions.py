@@ -62,5 +62,20 @@ def download_record(page, side):
     return download_file(page, page.get_by_role("button", name=f"Download the {side} eye's record"))
 
 
+def expect_frame_progress(page, side, value):
+    expect(page.locator(f"[data-eye={side}] progress:visible")).to_have_js_property("value", value)
+
+
+def wait_for_uploads(page, count):
+    """Wait until the page has sent `count` more requests, and so has processed all but the last of them."""
+    for _ in range(count):
+        page.wait_for_event("request", lambda request: request.method == "POST")
+
+
+def advance_date(page, seconds):
+    """Move `Date.now` forward, by which frames expire. Timers and request timeouts are unaffected."""
+    page.evaluate("(seconds) => { const { now } = Date; Date.now = () => now() + 1000 * seconds; }", seconds)
+
+
 def assert_fits_viewport(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]

@@ -71,6 +71,7 @@ def page(tab, base_url):
     tab.context.grant_permissions(["camera", "clipboard-read", "clipboard-write"])
     tab.set_viewport_size(VIEWPORT)
     tab.unroute_all()
+    tab.evaluate("window.onbeforeunload = null")
     tab.goto(base_url.rstrip("/"))
     listeners = {"pageerror": lambda error: faults.append(error), "request": check_origin}
     for event, listener in listeners.items():

@@ -46,7 +46,7 @@ def test_a_two_eye_camera_enrolls_by_itself_behind_a_mirrored_preview(page, came
     camera.show_frame(join_eyes(left="half_closed"))
     click_button(page, "Start the camera")
     expect_status(page, "Left eye: Open the eye wider.")
-    expect(page.locator("#preview circle")).to_have_count(4)
+    expect(page.locator(".preview circle")).to_have_count(4)
     assert get_label_x(page, "Right eye") < get_label_x(page, "Left eye")
     page.get_by_label("Mirror the preview").check()
     assert get_label_x(page, "Right eye") > get_label_x(page, "Left eye")
@@ -58,18 +58,19 @@ def test_a_two_eye_camera_enrolls_by_itself_behind_a_mirrored_preview(page, came
     assert page.evaluate("probe.uploads[0].body.size") > 20_000  # a black first frame is under 5 kB
     for side in SUBJECT:
         file_name, record = assert_record_shows_subject(page, side)
-        assert (file_name, read_captures(record)[0].payload[4:8]) == (f"{side}-eye.iir", b"jP  ")
+        assert file_name.endswith(f"-{side}-eye.iir")
+        assert read_captures(record)[0].payload[4:8] == b"jP  "
 
     # Another standard needs no new capture.
     page.get_by_label("Quality profile").select_option("recognition")
     page.get_by_label("Record standard").select_option("ansi-nist")
     expect_status(page, "Enter both agencies")
-    expect(page.locator("#capture-results button")).to_have_count(0)
+    expect(page.locator(".results button")).to_have_count(0)
     for label in ("Destination agency", "Originating agency"):
         page.get_by_label(label).fill("AGENCY7")
         page.keyboard.press("Tab")
     file_name, record = download_record(page, "left")
-    assert (file_name, record[:6], b"AGENCY7" in record) == ("left-eye.an2", b"1.001:", True)
+    assert (file_name[-12:], record[:6], b"AGENCY7" in record) == ("left-eye.an2", b"1.001:", True)
     assert get_track_states(page) == ["ended"]
 
 
@@ -83,7 +84,7 @@ def test_a_single_eye_scanner_enrolls_by_keyboard_on_a_phone(page, camera):
     expect_status(page, "Move the camera to the right eye")
     assert page.locator("[data-eye=right] progress").evaluate("(progress) => progress.value") == 0
     camera.show_frame(load_eye("closed").image)
-    expect(page.locator("#preview circle")).to_have_count(0)
+    expect(page.locator(".preview circle")).to_have_count(0)
     press_by_keyboard(page, "Capture right eye")
     camera.show_frame(load_eye(SUBJECT["right"]).image)
     expect_status(page, "Accepted.")
@@ -101,8 +102,8 @@ def test_a_camera_that_flips_its_images_enrolls_the_chosen_eye(page, camera):
     click_button(page, "Start the camera")
     page.evaluate("scrollTo(0, 0)")
     expect_status(page, "Accepted.")
-    expect(page.locator("#capture-results h2")).to_have_text(["Left eye"])
-    assert assert_record_shows_subject(page, "left", is_mirrored=True)[0] == "left-eye.der"
+    expect(page.locator(".results h2")).to_have_text(["Left eye"])
+    assert assert_record_shows_subject(page, "left", is_mirrored=True)[0].endswith("-left-eye.der")
 
 
 def test_the_camera_stops_on_request_on_leaving_and_on_an_error(page, camera):
@@ -174,7 +175,7 @@ def test_a_face_camera_enrolls_after_a_brief_overload(page, camera):
 
 def test_the_advice_names_the_most_useful_step(page):
     def build_iris(side, score=80, *messages):
-        advice = [{"message": message} for message in messages]
+        advice = [{"code": message, "message": message} for message in messages]
         return {"eye": side, "quality": {"acceptable": not advice, "score": score, "advice": advice}}
 
     both = ["right", "left"]
@@ -183,6 +184,7 @@ def test_the_advice_names_the_most_useful_step(page):
         ([], "eye_closed", both, "Open the eyes."),
         ([], "not_found", both, "Bring the eyes into view."),
         ([build_iris(None)] * 2, None, both, "Hold the head upright, with both eyes in view."),
+        ([build_iris(None, 40, "A", "rotate_camera")] * 2, None, both, "rotate_camera"),
         ([build_iris("right"), build_iris("left")] * 2, None, both, "Only one person may be in view."),
         ([build_iris("right")], None, ["left"], "Open the left eye and bring it into view."),
         ([build_iris("right", 40, "A"), build_iris("left", 20, "B", "C")], None, both, "B"),

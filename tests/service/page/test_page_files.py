@@ -19,7 +19,7 @@ from tests.service.page.actions import (
     expect_status,
     press_by_keyboard,
 )
-from tests.support.browser import join_eyes
+from tests.support.browser import build_webcam_frame, join_eyes
 from tests.support.eyes import load_eye
 from tests.support.files import BLANK_PNG, LEFT, RIGHT, build_2011_record
 
@@ -74,7 +74,38 @@ def test_every_iris_is_labelled_and_has_its_zoom_and_mask(page, two_eye_record):
     expect_status(page, "2 irises found in record.iir.")
     expect(page.locator(".viewer")).to_have_count(2)
     expect(page.locator("#inspect-results h2")).to_have_text(["Right eye", "Left eye"])
-    expect(page.locator("#curl-note")).to_contain_text("Save the pasted image as record.iir")
+    expect(page.locator("#curl-note")).to_contain_text("Save the image as record.iir")
+
+
+def test_several_files_stay_in_inspect_and_a_method_keeps_the_zoom(page, png):
+    page.get_by_role("link", name="Inspect").click()
+    expect_status(page, "Choose an image")
+    drop_files(page, {"wall.png": BLANK_PNG, "eye.png": png})
+    expect_status(page, "wall.png: No eye was found")
+    expect(page.locator("#notice")).to_contain_text("the first of 2 files")
+    page.get_by_role("combobox", name="File", exact=True).select_option("eye.png")
+    click_button(page, "Zoom to Iris")
+    page.get_by_label("Zoom", exact=True).fill("3")
+    viewport = page.locator(".viewport")
+    viewport.evaluate(
+        "(viewport) => new Promise((resolve) => { viewport.onscrollend = resolve; viewport.scrollTo(150, 90); })"
+    )
+    click_button(page, "Hybrid")
+    expect(page.locator(".stages figcaption", has_text="Daugman")).to_be_visible()
+    expect(page.get_by_label("Zoom", exact=True)).to_have_value("3")
+    expect(viewport).to_have_js_property("scrollLeft", 150)
+    expect(viewport).to_have_js_property("scrollTop", 90)
+
+
+def test_a_face_has_separate_labels_and_an_explanation_under_unsupervised(page):
+    drop_files(page, {"face.png": build_webcam_frame()})
+    expect_status(page, "2 irises found")
+    labels = page.locator(".viewer .iris-label")
+    expect(labels).to_have_text(["Right eye", "Left eye"])
+    right, left = (label.bounding_box() for label in labels.all())
+    assert right["x"] + right["width"] <= left["x"]
+    click_button(page, "Unsupervised")
+    expect_status(page, "It takes only a close-up of one eye")
 
 
 def test_a_bad_file_gets_one_message_and_no_old_results(page, png):
@@ -93,6 +124,7 @@ def test_a_bad_file_gets_one_message_and_no_old_results(page, png):
 def test_dropped_files_enroll_once_their_eyes_are_stated(page):
     right, left = load_eye("subject_1").image, load_eye("subject_3").image
     drop_files(page, {"a.png": right, MARKUP_NAME: BLANK_PNG})
+    expect(page.locator("#notice")).to_contain_text("the page went to “Enroll files”")
     click_button(page, "Enroll")
     expect_status(page, "Not accepted. Choose which eye each close-up shows.")
     rows = page.get_by_role("listitem")
@@ -102,7 +134,7 @@ def test_dropped_files_enroll_once_their_eyes_are_stated(page):
     drop_files(page, {"b.png": right}, "#enroll-view [data-part=left]")
     click_button(page, "Enroll")
     expect_status(page, "Left and right show the same eye.")
-    expect(page.locator("#enroll-results button")).to_have_count(0)
+    expect(page.locator(".results button")).to_have_count(0)
 
     click_button(page, "Remove b.png")
     choose_file(page, "Choose files of the left eye", "c.jpg", encode_image(left, "JPEG", quality=95))
@@ -134,3 +166,16 @@ def test_a_comparison_asks_for_the_eye_and_forgets_it_with_the_file(page, two_ey
     choose_file(page, "Choose a file as the second image", "wall.png", BLANK_PNG)
     expect_status(page, "wall.png: No eye was found")
     expect(page.locator("#compare-results")).to_be_hidden()
+
+
+def test_a_rejected_file_does_not_block_a_comparison(page, png):
+    page.get_by_role("link", name="Compare").click()
+    expect_status(page, "two images")
+    drop_files(page, {"wall.png": BLANK_PNG, "b.png": png})
+    expect_status(page, "wall.png: No eye was found")
+    expect(page.locator("[data-part=probe] .iris-label")).to_be_visible()
+    drop_files(page, {"a.png": png})
+    expect_status(page, "Match: both")
+    click_button(page, "Remove the first image")
+    expect_status(page, "Drop or choose two images")
+    expect(page.locator(".thumbnail")).to_have_text(["", "Irisb.png"])

@@ -86,8 +86,21 @@ def test_an_upload_does_not_follow_a_redirect(page, base_url):
     page.on("request", lambda request: urls.append(request.url))
     page.route("**/v1/irises?*", lambda route: route.fulfill(status=307, headers={"Location": f"{base_url}v1/mask"}))
     click_button(page, "Try the sample")
-    expect_status(page, "The service cannot be reached.")
+    expect_status(page, "A gateway redirected the request")
     assert f"{base_url}v1/mask" not in urls
+
+
+def test_a_response_of_the_gateway_is_not_reported_as_a_network_failure(page):
+    for status, expected in [
+        (403, "A gateway or proxy refused the request"),
+        (200, "answered in place of the service"),
+        (502, "The gateway cannot reach the service"),
+        (404, "answered in place of the service"),
+    ]:
+        response = {"status": status, "content_type": "text/html", "body": "<h1>Gateway</h1>"}
+        page.route("**/v1/irises?*", lambda route, _, response=response: route.fulfill(**response), times=1)
+        click_button(page, "Try the sample")
+        expect_status(page, expected)
 
 
 def test_the_policy_allows_only_this_origin(http):

@@ -13,17 +13,24 @@ export const showsSeveralPeople = (irises) => irises.length > 2;
 
 /**
  * `irises` and `reason` (of `no_iris`) describe the latest frame. `incompleteEyes` still need frames.
- * `selectedEye` is the eye that the operator said a close-up shows, or null; `isAwaitingSide` while that is needed.
+ * `statedEye` is the eye that the operator said a close-up shows, or null; `isAwaitingSide` while that is needed.
  */
-export function selectAdvice({ irises, reason, incompleteEyes, selectedEye, isAwaitingSide }) {
+export function selectAdvice({ irises, reason, incompleteEyes, statedEye, isAwaitingSide, isAwaitingDeparture }) {
+  if (isAwaitingDeparture) return "Waiting for the previous person to leave the camera's view.";
   const [nextEye] = incompleteEyes;
+  // These faults leave an iris without a side, so they come before the advice on sides.
+  const sideAdvice = irises
+    .filter(({ eye }) => !eye)
+    .flatMap(({ quality }) => quality.advice)
+    .find(({ code }) => code === "rotate_camera" || code === "move_closer");
+  if (sideAdvice && !showsSeveralPeople(irises)) return sideAdvice.message;
   if (isAwaitingSide) {
     return incompleteEyes.length === 1
       ? `Move the camera to the ${nextEye} eye, then press “Capture ${nextEye} eye”.`
       : "Choose below which eye this is, or show both eyes.";
   }
   if (irises.length === 0) {
-    return NO_IRIS_ADVICE[reason] ?? `Bring ${selectedEye ? `the ${selectedEye} eye` : "the eyes"} into view.`;
+    return NO_IRIS_ADVICE[reason] ?? `Bring ${statedEye ? `the ${statedEye} eye` : "the eyes"} into view.`;
   }
   if (showsSeveralPeople(irises)) return NO_IRIS_ADVICE.several_people;
   if (!irises.some(({ eye }) => eye)) return "Hold the head upright, with both eyes in view.";

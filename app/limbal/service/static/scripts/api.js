@@ -3,7 +3,20 @@
 const GET_TIMEOUT_MS = 10_000;
 const RESPONSE_MARGIN_SECONDS = 5;
 const MULTIPART_HEADER_BYTES = 256;
-const GATEWAY_CODES = { 401: "unauthorized", 413: "too_large" };
+// The code of a response that is not the service's own, by its status. That of a redirect is 0.
+const GATEWAY_CODES = {
+  0: "gateway_redirect",
+  401: "unauthorized",
+  403: "gateway_denied",
+  407: "gateway_denied",
+  408: "upload_timeout",
+  413: "too_large",
+  429: "overloaded",
+  451: "gateway_denied",
+  502: "service_down",
+  503: "service_down",
+  504: "timeout",
+};
 
 let apiKey = "";
 let serviceInfo = null;
@@ -80,16 +93,17 @@ async function sendRequest(url, options) {
       body,
       headers,
       cache: "no-store",
-      redirect: "error", // a redirect would send the upload elsewhere
+      redirect: "manual", // following a redirect would send the upload elsewhere
       signal: AbortSignal.any([signal, timeoutSignal]),
     });
     if (response.ok) return await readBody(response);
     problem = response.headers.get("Content-Type")?.startsWith("application/problem+json")
       ? await response.json()
-      : { code: GATEWAY_CODES[response.status] ?? "unreachable", detail: `HTTP status ${response.status}.` };
+      : { code: GATEWAY_CODES[response.status] ?? "foreign_response", detail: `HTTP status ${response.status}.` };
   } catch (error) {
     signal.throwIfAborted();
-    problem = { code: timeoutSignal.aborted ? "timeout" : "unreachable", detail: error.message };
+    const code = error.name === "SyntaxError" ? "foreign_response" : "unreachable"; // the body is not JSON
+    problem = { code: timeoutSignal.aborted ? "timeout" : code, detail: error.message };
   }
   throw new ProblemError(
     problem.code === "unauthorized" ? { code: apiKey ? "key_rejected" : "key_required" } : problem,

@@ -7,8 +7,8 @@ const COPY_LABEL = "Copy the curl line";
 
 const quoteForShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-/** `source` has the `path` of a file on the service, or else a `file`, which `isPasted` or is on disk. */
-export function showCurlCommand(route, parameters, { path, file, isPasted }) {
+/** `source` has the `path` of a file on the service, or else a `file`, which `isUnsaved` or is on disk. */
+export function showCurlCommand(route, parameters, { path, file, isUnsaved }) {
   const download = path ? `curl -sS ${quoteForShell(buildUrl(path))} | ` : "";
   const header = hasApiKey() ? ' -H "Authorization: Bearer $LIMBAL_TOKEN"' : "";
   const body = path ? "@-" : quoteForShell(`@./${file.name}`);
@@ -16,7 +16,7 @@ export function showCurlCommand(route, parameters, { path, file, isPasted }) {
   getElement("curl").textContent = `${download}curl -sS${header} --data-binary ${body} ${url}`;
   getElement("curl-note").textContent = [
     hasApiKey() && "First put your API key in the variable LIMBAL_TOKEN: export LIMBAL_TOKEN='your key'.",
-    isPasted && `Save the pasted image as ${file.name}.`,
+    isUnsaved && `Save the image as ${file.name}.`,
     path ? "The line downloads the sample and sends it." : `Run the line in the directory that holds ${file.name}.`,
   ]
     .filter(Boolean)

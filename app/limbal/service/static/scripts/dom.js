@@ -15,6 +15,21 @@ export function createSvgElement(tag, attributes = {}, ...children) {
   return element;
 }
 
+/** Each of `rows` is `{cells, className}`. */
+export function createTable(headings, rows) {
+  const createRow = (cellTag, { cells, className = "" }) =>
+    createElement("tr", { className }, ...cells.map((cell) => createElement(cellTag, {}, cell)));
+  return createElement("table", {}, createRow("th", { cells: headings }), ...rows.map((row) => createRow("td", row)));
+}
+
+/** Append a copy of the template `id` to `container`. Returns the copy's elements by their `data-name`. */
+export function instantiateTemplate(id, container) {
+  const fragment = document.importNode(getElement(id).content, true);
+  const entries = [...fragment.querySelectorAll("[data-name]")].map((element) => [element.dataset.name, element]);
+  container.append(fragment);
+  return Object.fromEntries(entries);
+}
+
 /** Assign only a changed text, because a screen reader announces every assignment in a live region. */
 export function updateText(element, text) {
   if (element.textContent !== text) element.textContent = text;

@@ -1,6 +1,6 @@
 // The verdict, measures and intermediate images of one iris.
 
-import { createElement } from "./dom.js";
+import { createElement, createTable } from "./dom.js";
 import { buildPngUrl, createDownloadButton } from "./files.js";
 import { describeQuality } from "./messages.js";
 
@@ -10,6 +10,14 @@ export function createVerdict(quality) {
   return createElement("p", { className }, `${describeQuality(quality)}. ${quality.advice[0]?.message ?? ""}`.trim());
 }
 
+export function createMatchProbability({ measures }) {
+  const probability = measures.match_probability?.value ?? null;
+  if (probability === null) return "";
+  // An estimate is never certain, so it is not rounded up to 100%.
+  const percent = Math.min(Math.round(100 * probability), 99);
+  return createElement("p", { className: "note" }, `Chance of matching a good capture of this eye: ${percent}%.`);
+}
+
 function createFigure(png, caption) {
   const image = createElement("img", { src: buildPngUrl(png), alt: "" });
   return createElement("figure", {}, image, createElement("figcaption", {}, caption));
@@ -17,9 +25,6 @@ function createFigure(png, caption) {
 
 const createDisclosure = (summary, content, open = false) =>
   createElement("details", { open }, createElement("summary", {}, summary), content);
-
-const createRow = (cellTag, cells, className = "") =>
-  createElement("tr", { className }, ...cells.map((cell) => createElement(cellTag, {}, cell)));
 
 function describeLimits({ minimum, maximum }) {
   if (maximum === null) return minimum === null ? "" : `from ${minimum}`;
@@ -31,9 +36,9 @@ function createMeasureTable(measures) {
     const { value, reason, passed } = measure;
     const verdict = passed === null ? "" : passed ? "passed" : "failed";
     const cells = [name.replaceAll("_", " "), value ?? reason ?? "", describeLimits(measure), verdict];
-    return createRow("td", cells, passed === false ? "error" : "");
+    return { cells, className: passed === false ? "error" : "" };
   });
-  return createElement("table", {}, createRow("th", ["Measure", "Value", "Limits", "Verdict"]), ...rows);
+  return createTable(["Measure", "Value", "Limits", "Verdict"], rows);
 }
 
 export function createIrisCard(iris, fileName, { isStagesOpen }) {
@@ -48,6 +53,7 @@ export function createIrisCard(iris, fileName, { isStagesOpen }) {
     { className: "card" },
     createElement("h2", {}, name),
     createVerdict(quality),
+    createMatchProbability(quality),
     createElement("p", { className: "note" }, summary),
     createFigure(iris.polar_png, "The iris unwrapped, with the pupil at the top"),
     createDisclosure("Quality measures", createMeasureTable(quality.measures)),

@@ -1,65 +1,151 @@
-// The capture loop: one frame and one request at a time, until each required eye has enough acceptable frames.
+// The capture of one person: one frame and one request at a time, until each required eye has enough acceptable frames.
 
 import { selectAdvice, showsSeveralPeople } from "./advice.js";
 import { postFile } from "./api.js";
 import { Burst } from "./burst.js";
+import { IrisSizeMonitor } from "./iris-size.js";
+import { EYES } from "./messages.js";
 import { getImageParameters, getRequiredEyes } from "./settings.js";
 
 const FRAME_TIMEOUT_MS = 15_000;
 const OVERLOAD_RETRY_COUNT = 3;
 const OVERLOAD_RETRY_DELAY_MS = 1000;
+const DEPARTURE_DURATION_MS = 2000;
+// When kept frames expire. A single-eye scanner shows an empty view while it is moved to the other eye.
+const TWO_EYE_LIMITS = { maxAbsenceMs: DEPARTURE_DURATION_MS, maxAgeMs: 30_000 };
+const CLOSE_UP_LIMITS = { maxAbsenceMs: 10_000, maxAgeMs: 60_000 };
+// Reasons for a frame without an iris that show that somebody is in front of the camera.
+const PRESENCE_REASONS = new Set(["eye_closed", "several_people"]);
 
 export class LiveCapture {
   burst = new Burst();
+  /** No frame is kept while the previous person may still be in view. */
+  isAwaitingDeparture;
   /** A close-up does not show its side, so the operator states it before any of its frames is kept. */
-  #statedEye = null;
-  #isCloseUp = false;
+  statedEye = null;
+  isCloseUp = false;
+  /** Why frames were last discarded without the operator's request. */
+  notice = "";
   #isLossless = false;
-  #settingsKey = "";
+  #imageSettingsKey = JSON.stringify(getImageParameters());
+  /** Incremented to ignore the frame in flight, which predates a statement or a setting. */
+  #revision = 0;
+  #absenceStartTime = null;
+  #sizeMonitor = new IrisSizeMonitor();
 
-  stateEye(eye) {
-    this.#statedEye = eye;
+  constructor({ isAwaitingDeparture = false } = {}) {
+    this.isAwaitingDeparture = isAwaitingDeparture;
   }
 
-  /** Resolves once the burst is complete. `onFrame` receives `{irises, advice, selectedEye, isAwaitingSide}`. */
-  async collectFrames(camera, onFrame, signal) {
-    while (this.#listIncompleteEyes().length > 0) {
-      const isLossless = this.#isLossless;
-      // The eye is read before the frame is taken, so a frame from before the operator's statement never gets it.
-      const [eye, parameters] = [this.#getSelectedEye(), getImageParameters()];
-      const file = await camera.captureFrame({ isLossless }, signal);
-      const { irises, reason } = await analyzeFrame(file, parameters, eye, signal);
-      signal.throwIfAborted();
-      this.#resetOnSettingsChange(parameters);
-      if (isLossless && !showsSeveralPeople(irises)) this.burst.addFrame({ name: eye ?? "image", file }, irises);
-      onFrame(this.#updateState(irises, reason));
+  get expiryLimits() {
+    return this.statedEye || this.burst.hasCloseUps ? CLOSE_UP_LIMITS : TWO_EYE_LIMITS;
+  }
+
+  /** Start the frames of `eye` anew. Those of an earlier statement that is still incomplete are discarded. */
+  stateEye(eye) {
+    if (eye === this.statedEye) return;
+    this.burst.discardFrames([eye, this.statedEye ?? eye]);
+    this.#setStatedEye(eye);
+    this.isAwaitingDeparture = false;
+    this.notice = "";
+  }
+
+  /** An incomplete statement is withdrawn, as the operator may have made it for either eye. */
+  swapSides() {
+    this.burst.swapSides();
+    this.#setStatedEye(null);
+  }
+
+  /** The verdicts and sides of the kept frames depend on the image parameters. */
+  applySettings() {
+    const settingsKey = JSON.stringify(getImageParameters());
+    if (settingsKey !== this.#imageSettingsKey) this.#discardFrames(EYES, "a setting changed");
+    this.#imageSettingsKey = settingsKey;
+    this.#setStatedEye(null);
+    this.#sizeMonitor.reset();
+  }
+
+  /** The time for which the camera is off counts as an empty view. */
+  pause() {
+    this.#absenceStartTime ??= Date.now();
+    this.statedEye = null;
+    this.#sizeMonitor.reset();
+  }
+
+  expireFrames() {
+    const { maxAbsenceMs, maxAgeMs } = this.expiryLimits;
+    if (this.#getAbsenceMs() >= maxAbsenceMs) {
+      this.#discardFrames(EYES, `no eye was seen for ${maxAbsenceMs / 1000} seconds`);
+      this.#setStatedEye(null);
     }
+    this.#discardFrames(this.burst.listExpiredEyes(maxAgeMs), `they were older than ${maxAgeMs / 1000} seconds`);
+  }
+
+  /** Resolves once the burst is complete. `onFrame` receives `{file, irises, advice, isUndersized}`. */
+  async collectFrames(camera, onFrame, signal) {
+    this.expireFrames();
+    this.applySettings();
+    this.#absenceStartTime = null;
+    while (this.#listIncompleteEyes().length > 0) {
+      const [revision, eye, isLossless] = [this.#revision, this.statedEye, this.#isLossless];
+      const file = await camera.captureFrame({ isLossless }, signal);
+      const { irises, reason } = await analyzeFrame(file, getImageParameters(), eye, signal);
+      signal.throwIfAborted();
+      if (revision !== this.#revision) continue;
+      this.#trackPresence(irises, reason);
+      if (isLossless && !this.isAwaitingDeparture && !showsSeveralPeople(irises)) {
+        const requiredIrises = irises.filter((iris) => getRequiredEyes().includes(iris.eye));
+        this.burst.addFrame({ name: eye ?? "image", file }, requiredIrises);
+      }
+      onFrame({ file, irises, ...this.#updateState(irises, reason) });
+    }
+  }
+
+  #setStatedEye(eye) {
+    if (eye) this.#absenceStartTime = null;
+    this.statedEye = eye;
+    this.#revision++;
+  }
+
+  #getAbsenceMs() {
+    return this.#absenceStartTime === null ? 0 : Date.now() - this.#absenceStartTime;
   }
 
   #listIncompleteEyes() {
     return this.burst.listIncompleteEyes(getRequiredEyes());
   }
 
-  #getSelectedEye() {
-    const requiredEyes = getRequiredEyes();
-    if (requiredEyes.length === 1) return requiredEyes[0];
-    return this.#listIncompleteEyes().includes(this.#statedEye) ? this.#statedEye : null;
+  #discardFrames(eyes, cause) {
+    const keptEyes = eyes.filter((eye) => this.burst.countFrames(eye) > 0);
+    if (keptEyes.length > 0) this.notice = `The frames of the ${keptEyes.join(" and ")} eye were discarded: ${cause}.`;
+    this.burst.discardFrames(eyes);
   }
 
-  /** The verdicts and sides of the kept frames depend on `parameters`. */
-  #resetOnSettingsChange(parameters) {
-    const settingsKey = JSON.stringify(parameters);
-    if (settingsKey !== this.#settingsKey) this.burst = new Burst();
-    this.#settingsKey = settingsKey;
+  #trackPresence(irises, reason) {
+    const isEmptyView = irises.length === 0 && !PRESENCE_REASONS.has(reason);
+    this.#absenceStartTime = isEmptyView ? (this.#absenceStartTime ?? Date.now()) : null;
+    if (this.#getAbsenceMs() >= DEPARTURE_DURATION_MS) {
+      this.isAwaitingDeparture = false;
+      if (reason !== "too_small") this.#sizeMonitor.reset();
+    }
+    this.expireFrames();
   }
 
   #updateState(irises, reason) {
-    const [incompleteEyes, selectedEye] = [this.#listIncompleteEyes(), this.#getSelectedEye()];
+    const incompleteEyes = this.#listIncompleteEyes();
+    // A statement ends with its eye, so that it never applies to the eye that the scanner is moved to.
+    if (!incompleteEyes.includes(this.statedEye)) this.statedEye = null;
+    const { statedEye, isAwaitingDeparture } = this;
     // JPEG is faster and suffices for advice. Only PNG frames are kept, so no record has a lossy source.
-    this.#isLossless = irises.some(({ eye, quality }) => incompleteEyes.includes(eye) && quality.acceptable);
-    if (irises.length > 0) this.#isCloseUp = irises.length === 1 && irises[0].eye_source !== "position";
-    const state = { irises, selectedEye, isAwaitingSide: this.#isCloseUp && !selectedEye };
-    return { ...state, advice: incompleteEyes.length > 0 ? selectAdvice({ ...state, reason, incompleteEyes }) : null };
+    this.#isLossless =
+      !isAwaitingDeparture && irises.some(({ eye, quality }) => incompleteEyes.includes(eye) && quality.acceptable);
+    if (irises.length > 0) this.isCloseUp = irises.length === 1 && irises[0].eye_source !== "position";
+    if (incompleteEyes.length === 0) return {};
+    if (!isAwaitingDeparture) this.#sizeMonitor.addFrame(irises, reason);
+    const shortfall = this.#sizeMonitor.describeShortfall();
+    if (shortfall) return { advice: shortfall, isUndersized: true };
+    const isAwaitingSide = this.isCloseUp && !statedEye;
+    return { advice: selectAdvice({ irises, reason, incompleteEyes, statedEye, isAwaitingSide, isAwaitingDeparture }) };
   }
 }
 

@@ -3,14 +3,15 @@
 import { setApiKey } from "./api.js";
 import { getElement } from "./dom.js";
 import { initializeSettings } from "./settings.js";
-import { showStatus } from "./status.js";
+import { showNotice, showStatus } from "./status.js";
 import { retryTask } from "./tasks.js";
 import * as capture from "./views/capture.js";
 import * as compare from "./views/compare.js";
 import * as enroll from "./views/enroll.js";
+import * as identify from "./views/identify.js";
 import * as inspect from "./views/inspect.js";
 
-const VIEWS = { capture, enroll, inspect, compare };
+const VIEWS = { capture, enroll, identify, inspect, compare };
 const { dataset } = document.body;
 
 function activateView(name) {
@@ -20,6 +21,7 @@ function activateView(name) {
     link.ariaCurrent = isActive ? "page" : null;
     getElement(`${link.hash.slice(1)}-view`).hidden = !isActive;
   }
+  getElement("eyes-label").textContent = name === "identify" ? "Eyes to capture" : "Eyes to enroll";
   return VIEWS[name];
 }
 
@@ -33,12 +35,13 @@ function showViewFromUrl() {
   activateView(Object.hasOwn(VIEWS, name) ? name : "capture").refreshView();
 }
 
-function receiveFiles(fileList, options) {
+async function receiveFiles(fileList, options) {
   const files = [...fileList];
   if (files.length === 0) return;
-  let view = VIEWS[dataset.view];
-  if (view === capture || view === inspect) view = navigateToView(files.length > 1 ? "enroll" : "inspect");
-  view.addFiles(files, options);
+  if (dataset.view !== "capture") return VIEWS[dataset.view].addFiles(files, options);
+  const [name, title] = files.length > 1 ? ["enroll", "Enroll files"] : ["inspect", "Inspect"];
+  await navigateToView(name).addFiles(files, options);
+  showNotice(`Live capture takes no files, so the page went to “${title}”.`);
 }
 
 function retryLastTask() {
@@ -53,15 +56,26 @@ getElement("key-form").onsubmit = (event) => {
   setApiKey(getElement("key").value);
   retryLastTask();
 };
-getElement("capture-sample").onclick = () => {
-  navigateToView("inspect").showSample();
+document.addEventListener("inspectionrequest", ({ detail: file }) => {
+  navigateToView("inspect");
+  if (file) inspect.addFiles([file], { isUnsaved: true });
+  else inspect.showSample();
   getElement("inspect-sample").focus();
-};
-document.onpaste = ({ clipboardData }) => receiveFiles(clipboardData.files, { isPasted: true });
+});
+// The first click may have changed the control under the pointer.
+document.addEventListener(
+  "click",
+  (event) => event.detail > 1 && event.target.closest("button") && event.stopPropagation(),
+  { capture: true },
+);
+document.onpaste = ({ clipboardData }) => receiveFiles(clipboardData.files, { isUnsaved: true });
 document.ondragover = (event) => event.preventDefault();
 document.ondrop = (event) => {
   event.preventDefault();
   receiveFiles(event.dataTransfer.files, { partName: event.target.closest("[data-part]")?.dataset.part });
+};
+window.onbeforeunload = (event) => {
+  if (capture.hasUnsavedWork() || enroll.hasUnsavedWork()) event.preventDefault();
 };
 window.onhashchange = showViewFromUrl;
 showStatus("Connecting…");

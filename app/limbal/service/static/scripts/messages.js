@@ -6,6 +6,12 @@ export const EYE_NAMES = { right: "Right eye", left: "Left eye" };
 // Errors that the same request may not repeat.
 const TRANSIENT_MESSAGES = {
   unreachable: "The service cannot be reached. Check the network connection.",
+  service_down: "The gateway cannot reach the service. Wait a moment, or tell the person who runs it.",
+  gateway_denied: "A gateway or proxy refused the request. Sign in again, or ask its administrator for access.",
+  gateway_redirect: "A gateway redirected the request, probably to a sign-in page. Sign in again in another tab.",
+  foreign_response: "A gateway or proxy answered in place of the service. Tell the person who runs the service.",
+  gallery_unavailable: "The service cannot reach its gallery. Wait a moment, or tell the person who runs it.",
+  worker_crashed: "The service failed while it processed an image.",
   timeout: "The service did not answer in time.",
   upload_timeout: "Sending the image took too long. Check the network connection.",
   deadline_exceeded: "The service took too long over this image.",
@@ -31,12 +37,19 @@ const PERMANENT_MESSAGES = {
   missing_eye: "No usable image shows this eye.",
   same_eye_twice: "Left and right show the same eye. Capture both again.",
   frames_differ: "The images of this eye do not all show the same iris. Use images of one person only.",
+  subjects_differ: "The left and the right eye may not be one person's. Capture both again, in one image.",
+  record_degraded: "The record no longer matches the image that it was made from. Capture again.",
+  subject_exists: "This subject id is already in use. Check it, or enter another.",
+  forbidden: "The service does not accept requests from this page's address. Tell the person who runs it.",
+  gallery_disabled: "This service has no gallery, so it cannot identify anybody.",
 };
 const NO_IRIS_MESSAGES = {
   eye_closed: "The eye is closed in this image.",
   too_small: "The eye is too small in this image. Capture it from closer.",
   chosen_eye_absent: "This image does not show the chosen eye.",
 };
+const CLOSE_UP_METHOD_MESSAGE =
+  "The unsupervised method found no iris. It takes only a close-up of one eye: for a face, use another method.";
 // One code has several causes, which only the problem's detail distinguishes.
 const INVALID_PARAMETER_MESSAGES = [
   [/lossless source/, "MOSIP registration needs the camera's original image, such as PNG, BMP or TIFF, and no JPEG."],
@@ -50,7 +63,8 @@ const INVALID_PARAMETER_MESSAGES = [
 const UNEXPECTED_MESSAGE = "Something went wrong. If it happens again, tell the person who runs this service.";
 
 /** `problem` is a problem document, a frame's or an enrollment's problem, or any thrown error. */
-export function describeProblem({ code, reason, detail }) {
+export function describeProblem({ code, reason, detail, method }) {
+  if (code === "no_iris" && method === "unsupervised" && reason !== "eye_closed") return CLOSE_UP_METHOD_MESSAGE;
   const causeMessage =
     code === "invalid_parameter"
       ? INVALID_PARAMETER_MESSAGES.find(([pattern]) => pattern.test(detail))?.[1]

@@ -2,6 +2,7 @@
 
 import { createElement, createSvgElement } from "./dom.js";
 import { buildPngUrl } from "./files.js";
+import { addLabels } from "./labels.js";
 
 // `label` is the value in `layers_png`. The colours are those of the legend in page.css.
 const LAYERS = {
@@ -38,41 +39,41 @@ function createEyelids({ eyelids }) {
     ]);
 }
 
+/** `[start, length]` of the layers along one axis of the image. */
+function computeLayerSpan(centre, radius, imageLength) {
+  const length = Math.min(Math.ceil(LAYER_SIDE_IN_RADII * radius), imageLength);
+  return [Math.min(Math.max(Math.round(centre - length / 2), 0), imageLength - length), length];
+}
+
 /** One translucent image for each of LAYERS. They cover only the iris, because the image may be very large. */
-async function createLayers({ limbus, layers_png }) {
-  const side = Math.ceil(LAYER_SIDE_IN_RADII * limbus.r);
-  const [left, top] = [limbus.x, limbus.y].map((centre) => Math.round(centre - side / 2));
-  const bitmap = await createImageBitmap(new Blob([Uint8Array.fromBase64(layers_png)]), left, top, side, side);
-  const canvasSide = Math.min(side, MAX_LAYER_SIDE);
-  const canvas = createElement("canvas", { width: canvasSide, height: canvasSide });
+async function createLayers({ image, limbus, layers_png }) {
+  // WebKit clips a crop that leaves the image, where other browsers pad it, so the crop stays inside.
+  const [left, width] = computeLayerSpan(limbus.x, limbus.r, image.width);
+  const [top, height] = computeLayerSpan(limbus.y, limbus.r, image.height);
+  const bitmap = await createImageBitmap(new Blob([Uint8Array.fromBase64(layers_png)]), left, top, width, height);
+  const canvasSize = { width: Math.min(width, MAX_LAYER_SIDE), height: Math.min(height, MAX_LAYER_SIDE) };
+  const canvas = createElement("canvas", canvasSize);
   const context = canvas.getContext("2d", { willReadFrequently: true });
   context.imageSmoothingEnabled = false; // labels must not be interpolated
-  context.drawImage(bitmap, 0, 0, canvasSide, canvasSide);
-  const labels = context.getImageData(0, 0, canvasSide, canvasSide).data;
+  context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  const labels = context.getImageData(0, 0, canvas.width, canvas.height).data;
   return Object.entries(LAYERS).map(([name, { label, colour }]) => {
-    const pixels = context.createImageData(canvasSide, canvasSide);
+    const pixels = context.createImageData(canvas.width, canvas.height);
     const rgba = [...colour, LAYER_ALPHA];
     for (let offset = 0; offset < labels.length; offset += 4) {
       if (labels[offset] === label) pixels.data.set(rgba, offset);
     }
     context.putImageData(pixels, 0, 0);
-    const box = { x: left - 0.5, y: top - 0.5, width: side, height: side };
+    const box = { x: left - 0.5, y: top - 0.5, width, height, preserveAspectRatio: "none" };
     return createSvgElement("image", { class: name, ...box, href: canvas.toDataURL() });
   });
 }
 
-/** The label is HTML, so that its size does not depend on the image's or on the zoom. */
-function createLabel({ limbus, image, name }) {
-  const label = createElement("span", { className: "iris-label" }, name);
-  label.style.left = `${(100 * limbus.x) / image.width}%`;
-  label.style.top = `min(${(100 * (limbus.y + limbus.r)) / image.height}%, 100% - 2rem)`;
-  return label;
-}
-
 function createFrame(irises, ariaLabel, children) {
   const svg = createSvg(getImageBox(irises[0].image), ariaLabel, ...children, ...irises.map(createCircles));
-  const labels = irises.map(createLabel);
-  return createElement("div", { className: "frame" }, svg, ...labels);
+  const frame = createElement("div", { className: "frame" }, svg);
+  addLabels(frame, irises);
+  return frame;
 }
 
 /** The circles and labels of `irises` on a transparent background. */

@@ -19,7 +19,7 @@ export async function segmentFile(file, parameters, extras, signal) {
     const irises = await requestIrises(postWithExtras, extras);
     return [...Map.groupBy(addIrisNames(irises), (iris) => iris.image_png).values()];
   } catch (error) {
-    if (FILE_ERROR_CODES.has(error.code)) error.subject = file.name;
+    if (FILE_ERROR_CODES.has(error.code)) Object.assign(error, { subject: file.name, method: parameters.method });
     throw error;
   }
 }

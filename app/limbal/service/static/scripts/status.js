@@ -10,6 +10,11 @@ export function showStatus(message, tone = "") {
   for (const id of ["retry", "key-form", "error-details"]) getElement(id).hidden = true;
 }
 
+/** A line on what the page did with the operator's input. It stays until the next task. */
+export function showNotice(message) {
+  updateText(getElement("notice"), message);
+}
+
 /** `error.subject`, if set, names the file that caused the error. */
 export function showError(error) {
   const message = describeProblem(error);

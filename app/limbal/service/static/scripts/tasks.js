@@ -1,8 +1,9 @@
 // Runs one task at a time. A new task aborts the previous one, so a late response never replaces a newer result.
 
-import { loadServiceInfo } from "./api.js";
+import { getServiceInfo, loadServiceInfo } from "./api.js";
+import { getElement } from "./dom.js";
 import { applyServiceDefaults } from "./settings.js";
-import { showError } from "./status.js";
+import { showError, showNotice } from "./status.js";
 
 let controller = new AbortController();
 let lastTask = null;
@@ -12,11 +13,13 @@ export async function runTask(task) {
   controller.abort();
   controller = new AbortController();
   lastTask = task;
+  showNotice("");
   const { signal } = controller;
   try {
     await loadServiceInfo(signal);
     signal.throwIfAborted();
     applyServiceDefaults();
+    getElement("identify-link").hidden = !getServiceInfo().gallery;
     await task(signal);
   } catch (error) {
     if (!signal.aborted) showError(error);

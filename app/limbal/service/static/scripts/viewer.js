@@ -6,7 +6,8 @@ import { createAnnotatedImage } from "./overlay.js";
 const MIN_ZOOM_LIMIT = 4;
 const IRIS_VIEW_IN_RADII = 2.8;
 
-export async function createViewer(irises, caption) {
+/** `view` is `{zoom, centreX, centreY}`. The viewer starts from it and updates it, so it can be passed to another. */
+export async function createViewer(irises, caption, view) {
   const { width, height } = irises[0].image;
   const frame = await createAnnotatedImage(irises);
   const viewport = createElement(
@@ -16,11 +17,12 @@ export async function createViewer(irises, caption) {
   );
   viewport.style.setProperty("--aspect-ratio", width / height);
   const computeIrisZoom = ({ limbus }) => Math.max(Math.min(width, height) / (IRIS_VIEW_IN_RADII * limbus.r), 1);
-  const maxZoom = Math.ceil(Math.max(MIN_ZOOM_LIMIT, ...irises.map((iris) => 2 * computeIrisZoom(iris))));
+  const maxZoom = Math.ceil(Math.max(MIN_ZOOM_LIMIT, view.zoom, ...irises.map((iris) => 2 * computeIrisZoom(iris))));
   const slider = createElement("input", { type: "range", min: 1, max: maxZoom, step: 0.1, value: 1 });
 
   /** `centreX` and `centreY` are fractions of the image's width and height. */
   function setZoom(zoom, centreX, centreY) {
+    Object.assign(view, { zoom, centreX, centreY });
     slider.value = zoom;
     frame.style.width = `${100 * zoom}%`;
     viewport.scrollTo(
@@ -29,12 +31,15 @@ export async function createViewer(irises, caption) {
     );
   }
 
-  slider.oninput = () =>
-    setZoom(
-      slider.valueAsNumber,
-      (viewport.scrollLeft + viewport.clientWidth / 2) / frame.offsetWidth,
-      (viewport.scrollTop + viewport.clientHeight / 2) / frame.offsetHeight,
-    );
+  // The viewport has no size until it is shown.
+  new ResizeObserver(() => setZoom(view.zoom, view.centreX, view.centreY)).observe(viewport, { box: "border-box" });
+  viewport.onscroll = () => {
+    if (frame.offsetWidth === 0) return;
+    view.centreX = (viewport.scrollLeft + viewport.clientWidth / 2) / frame.offsetWidth;
+    view.centreY = (viewport.scrollTop + viewport.clientHeight / 2) / frame.offsetHeight;
+  };
+  slider.oninput = () => setZoom(slider.valueAsNumber, view.centreX, view.centreY);
+  frame.style.width = `${100 * view.zoom}%`;
   const irisButtons = irises.map((iris) => {
     const onclick = () => setZoom(computeIrisZoom(iris), iris.limbus.x / width, iris.limbus.y / height);
     return createElement("button", { onclick, ariaLabel: `Zoom to ${iris.name}` }, iris.name);

@@ -7,28 +7,42 @@ import { openFileDialog } from "../files.js";
 import { createIrisCard } from "../iris-card.js";
 import { segmentFile } from "../segmentation.js";
 import { getDefaultMethod, getImageParameters } from "../settings.js";
-import { showStatus } from "../status.js";
+import { showNotice, showStatus } from "../status.js";
 import { runTask } from "../tasks.js";
 import { createViewer } from "../viewer.js";
 
 const SAMPLE_PATH = "static/sample.jpg";
 const METHOD_LABELS = { fast: "Fast", hybrid: "Hybrid", unsupervised: "Unsupervised" };
 
-/** `{file, isPasted}`, or `{path}` for the sample. */
+const fileSelect = getElement("inspect-file");
+
+/** Each is `{file, isUnsaved}`, or `{path}` for the sample. */
+let sources = [];
 let source = null;
+/** The zoom and centre of each of the source's images, which outlast a change of the method or the settings. */
+let views = [];
 let selectedMethod = null;
 
-export function addFiles([file], { isPasted } = {}) {
-  setSource({ file, isPasted });
+export function addFiles(files, { isUnsaved } = {}) {
+  setSources(files.map((file) => ({ file, isUnsaved })));
+  if (files.length > 1) showNotice(`This is the first of ${files.length} files. Select another under “File”.`);
 }
 
 export function showSample() {
-  setSource({ path: SAMPLE_PATH });
+  setSources([{ path: SAMPLE_PATH }]);
 }
 
-function setSource(newSource) {
-  source = newSource;
+function setSources(newSources) {
+  sources = newSources;
   selectedMethod = null;
+  fileSelect.replaceChildren(...sources.map(({ file }) => new Option(file?.name)));
+  fileSelect.parentElement.hidden = sources.length < 2;
+  selectSource();
+}
+
+function selectSource() {
+  source = sources[fileSelect.selectedIndex];
+  views = [];
   refreshView();
 }
 
@@ -47,7 +61,11 @@ async function inspectSource(parameters, signal) {
   showStatus("Looking for irises…");
   const file = source.file ?? new File([await fetchBlob(source.path, signal)], "sample.jpg");
   const images = await segmentFile(file, parameters, ["layers", "polar", "stages"], signal);
-  const viewers = await Promise.all(images.map((irises) => createViewer(irises, file.name)));
+  const viewers = await Promise.all(
+    images.map((irises, index) =>
+      createViewer(irises, file.name, (views[index] ??= { zoom: 1, centreX: 0.5, centreY: 0.5 })),
+    ),
+  );
   signal.throwIfAborted();
   const irises = images.flat();
   const isStagesOpen = parameters.method !== getDefaultMethod();
@@ -79,7 +97,8 @@ function updateLayerVisibility() {
   }
 }
 
-getElement("inspect-choose").onclick = () => openFileDialog(addFiles);
+getElement("inspect-choose").onclick = () => openFileDialog(addFiles, { multiple: true });
+fileSelect.onchange = selectSource;
 getElement("inspect-sample").onclick = showSample;
 getElement("legend").onchange = updateLayerVisibility;
 getElement("methods").onclick = ({ target }) => {
