@@ -14,12 +14,21 @@ from PIL import Image
 import limbal
 from benchmarks.images import encode_image
 from benchmarks.servers import find_free_port
-from limbal.errors import InvalidParameter, Overloaded, Unreachable, UnreadableImage, UnsupportedFormat
+from limbal.errors import (
+    InvalidParameter,
+    Overloaded,
+    TooLarge,
+    Unauthorized,
+    Unreachable,
+    UnreadableImage,
+    UnsupportedFormat,
+)
 from limbal.schemas.options import METHODS
 from limbal.schemas.results import Result
 from limbal.schemas.service import Problem
 from tests.support.eyes import load_eye
 from tests.support.files import BLANK_PNG
+from tests.support.image_files import encode_tiff
 
 OVERLOADED_RESPONSE = httpx.Response(
     503, headers={"Retry-After": "2"}, content=Problem.from_error(Overloaded("Full.")).model_dump_json()
@@ -188,6 +197,8 @@ def test_retries_honour_retry_after_under_a_prefix(http, png, delays):
         (httpx.ReadTimeout(""), Unreachable, 1),
         (httpx.WriteTimeout(""), Unreachable, 1),
         (httpx.Response(404, text="<html>"), Unreachable, 1),
+        (httpx.Response(403, text="<html>"), Unauthorized, 1),
+        (httpx.DecodingError(""), Unreachable, 1),
         (httpx.Response(200, text="hi"), Unreachable, 1),
     ],
 )
@@ -221,3 +232,39 @@ def test_array_libraries_are_not_imported(code):
 def test_every_exported_name_resolves():
     assert all(getattr(limbal, name) for name in limbal.__all__)
     assert not hasattr(limbal, "missing")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *({"base_url": f"http://{rest}"} for rest in ("", "[::1", "a..b", "127.0.0.1:x", "127.0.0.1:99999")),
+        {"base_url": "http://127.0.0.1/\udcff"},
+        {"base_url": "http://127.0.0.1\n"},
+        {"api_key": "a\nb"},
+        {"api_key": "\udcff"},
+        {"retries": -1},
+    ],
+)
+def test_an_invalid_argument_is_refused_before_any_request(arguments):
+    with pytest.raises(InvalidParameter):
+        limbal.Client(**arguments)
+
+
+@pytest.mark.parametrize(("api_key", "expected"), [("key\r\n", b"Bearer key"), ("clé", "Bearer clé".encode())])
+def test_a_key_is_sent_as_utf_8_without_its_line_ending(png, api_key, expected):
+    requests = []
+    transport = httpx.MockTransport(lambda request: requests.append(request) or httpx.Response(200))
+    limbal.Client(api_key=api_key, transport=transport).overlay(png)
+    assert dict(requests[0].headers.raw)[b"Authorization"] == expected
+
+
+@pytest.mark.parametrize("agency", ["\udcff", "a" * 70_000], ids=["surrogate", "long"])
+def test_a_parameter_that_no_url_can_hold_is_invalid(client, png, agency):
+    with pytest.raises(InvalidParameter):
+        client.iso_record(png, destination_agency=agency)
+
+
+@pytest.mark.parametrize("page_count", [65, 1025])
+def test_a_tiff_of_too_many_frames_is_too_large_to_enroll(client, page_count):
+    with pytest.raises(TooLarge):
+        client.enroll(left=encode_tiff(np.zeros((page_count, 8, 8), np.uint8), photometric="minisblack"))

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+import limbal
 from limbal.errors import ConfigurationError
 from limbal.inference.manifest import get_bundled_models_directory
 from limbal.schemas.options import WEIGHT_SETS
@@ -62,6 +63,35 @@ def test_the_variables_of_kubernetes_and_of_our_tools_change_nothing(monkeypatch
 def test_weights_selects_the_bundled_set(monkeypatch, weights):
     monkeypatch.setenv("LIMBAL_WEIGHTS", weights)
     assert load_settings().models_dir == get_bundled_models_directory(weights)
+
+
+def test_a_weights_argument_beats_the_models_directory_of_the_environment(monkeypatch, tmp_path):
+    research, expected = (get_bundled_models_directory(weights) for weights in ("research", "open"))
+    monkeypatch.setenv("LIMBAL_MODELS_DIR", str(research))
+    assert limbal.Segmenter().pipeline.models_directory == research
+    assert limbal.Segmenter(weights="open").pipeline.models_directory == expected
+    (tmp_path / "open").symlink_to(expected)
+    monkeypatch.setenv("LIMBAL_MODELS_DIR", str(tmp_path))
+    assert limbal.Segmenter(weights="open").pipeline.models_directory == tmp_path / "open"
+
+
+def test_the_research_weights_never_replace_the_open_ones(monkeypatch):
+    research = get_bundled_models_directory("research")
+    with pytest.raises(ConfigurationError, match="holds the research weights"):
+        limbal.Segmenter(research, weights="open")
+    monkeypatch.setenv("LIMBAL_WEIGHTS", "open")
+    assert limbal.Segmenter(research).pipeline.models_directory == research
+    monkeypatch.setenv("LIMBAL_MODELS_DIR", str(research))
+    with pytest.raises(ConfigurationError, match="holds the research weights"):
+        load_settings()
+
+
+def test_the_library_ignores_the_settings_of_a_service_and_names_an_invalid_argument(monkeypatch):
+    monkeypatch.setenv("LIMBAL_KEYS", "a")
+    monkeypatch.setenv("LIMBAL_QUALITY_PROFILE", "iso")
+    assert limbal.Segmenter().pipeline.quality_profile == "iso"
+    with pytest.raises(ConfigurationError, match="`weights`"):
+        limbal.Segmenter(weights="heavy")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from limbal.errors import InvalidParameter, LimbalError, TooLarge, Unreachable, UnreadableImage, build_error
+from limbal.errors import (
+    InvalidParameter,
+    LimbalError,
+    TooLarge,
+    Unauthorized,
+    Unreachable,
+    UnreadableImage,
+    build_error,
+)
 from limbal.formats.capture import HISTORY_COMMENTS, Capture, CompressionHistory
 from limbal.formats.sources import Content, Source, Sources, copy_source, iterate_parts, list_sources, read_source
 from limbal.schemas.comparison import Comparison
@@ -39,6 +47,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 RETRYABLE_STATUSES = (429, 502, 503)
+REFUSAL_STATUSES = (401, 403, 407)
 INITIAL_BACKOFF_SECONDS = 0.25
 MAX_BACKOFF_SECONDS = 60
 FOREIGN_RESPONSE_MESSAGE = "The response is not from this version of Limbal; check the base URL."
@@ -60,10 +69,11 @@ class Client:
         retries: int = 4,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        if not base_url.startswith(("http://", "https://")):
-            raise InvalidParameter("The service's URL must start with http:// or https://.")
+        _check_base_url(base_url)
+        if retries < 0:
+            raise InvalidParameter(f"`retries` must be at least 0, not {retries}.")
         self._base_url, self._timeout, self._retries, self._transport = base_url, timeout, retries, transport
-        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._headers = _build_authorization(api_key)
         # By process ID: a child that shared its parent's sockets would read the responses to other requests.
         self._sessions: dict[int, httpx.Client] = {}
         self._locks: dict[int, threading.Lock] = {}
@@ -169,6 +179,10 @@ class Client:
             except httpx.ReadTimeout, httpx.WriteTimeout:
                 # The service may still be working on the image, and a second copy would add to its load.
                 raise Unreachable(f"The service did not respond within timeout={self._timeout} s.") from None
+            except httpx.DecodingError:
+                raise Unreachable("The response does not match its Content-Encoding; check the gateway.") from None
+            except httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError:
+                raise InvalidParameter("The base URL or a parameter is too long, or is not valid in a URL.") from None
             except httpx.TransportError as cause:
                 error: LimbalError = Unreachable(f"The service did not respond: {type(cause).__name__}.")
             else:
@@ -178,7 +192,7 @@ class Client:
                 if response.status_code not in RETRYABLE_STATUSES:
                     break
                 if (retry_after := response.headers.get("Retry-After", "")).isdecimal():
-                    backoff_seconds = int(retry_after)
+                    backoff_seconds = float(retry_after)
             if attempt == self._retries or backoff_seconds > MAX_BACKOFF_SECONDS:
                 break
             # Jitter, so that clients that were rejected together do not retry together.
@@ -198,6 +212,28 @@ class Client:
                     transport=self._transport or httpx.HTTPTransport(),
                 )
             return self._sessions[process_id]
+
+
+def _check_base_url(base_url: str) -> None:
+    """The message does not quote the URL, which may hold a password."""
+    if not base_url.startswith(("http://", "https://")):
+        raise InvalidParameter("The service's URL must start with http:// or https://.")
+    try:
+        url = httpx.URL(base_url)
+        is_valid = bool(url.host and url.raw_host.decode().encode("idna")) and 0 <= (url.port or 0) < 2**16
+    except httpx.InvalidURL, UnicodeError:
+        is_valid = False
+    if not is_valid:
+        raise InvalidParameter("The service's URL has an invalid host, port or character.")
+
+
+def _build_authorization(api_key: str | None) -> dict[bytes, bytes]:
+    """A key that was read from a file often ends in a newline, which the service's own keys never do."""
+    if not (key := (api_key or "").strip()):
+        return {}
+    if not key.isprintable():
+        raise InvalidParameter("The API key holds a control character, or is not valid Unicode.")
+    return {b"Authorization": f"Bearer {key}".encode()}
 
 
 def _read_snapshot(image: Source) -> Content:
@@ -264,6 +300,8 @@ def _parse_error(response: httpx.Response) -> LimbalError:
     try:
         problem = Problem.model_validate_json(response.content)
     except ValidationError:
+        if (status := response.status_code) in REFUSAL_STATUSES:
+            return Unauthorized(f"A gateway refused the request with status {status}: check its access rules.")
         error_type = TooLarge if response.status_code == TooLarge.status else Unreachable
         return error_type(f"A gateway or another server responded with status {response.status_code}.")
     return build_error(problem.code, problem.detail, problem.reason)

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, cast
+from typing import TYPE_CHECKING, Any, Concatenate
 
 from limbal.enrollment.values import Enrollment
-from limbal.errors import ConfigurationError, InvalidParameter, LimbalError
+from limbal.errors import InvalidParameter, LimbalError
 from limbal.formats.sources import Source, Sources, iterate_parts, read_source
-from limbal.inference.manifest import resolve_models_directory
 from limbal.operations.base import Context, Operation
 from limbal.operations.compare import CompareIrises
 from limbal.operations.enroll import Enroll
@@ -21,10 +19,7 @@ from limbal.results import Segmentation
 from limbal.schemas.comparison import Comparison
 from limbal.schemas.measurement import Measurement
 from limbal.schemas.options import (
-    DEFAULT_PROFILE,
-    DEFAULT_WEIGHTS,
     MAX_PIXELS,
-    PROFILES,
     Eye,
     Method,
     Profile,
@@ -41,6 +36,7 @@ from limbal.schemas.parameters import (
 )
 from limbal.schemas.quality import QualityLimits
 from limbal.schemas.records import RecordBytes
+from limbal.settings import load_library_settings
 
 if TYPE_CHECKING:
     from limbal.formats.sequences import Recording
@@ -51,7 +47,7 @@ class Segmenter:
 
     Args:
         models_dir: default `LIMBAL_MODELS_DIR`, else the bundled weights.
-        weights: the bundled set; default `LIMBAL_WEIGHTS`.
+        weights: the bundled set; default `LIMBAL_WEIGHTS`. It takes precedence over `LIMBAL_MODELS_DIR`.
         quality_profile: the default `profile`; default `LIMBAL_QUALITY_PROFILE`.
         quality_limits: overrides the profile's limits with those that it sets.
     """
@@ -65,13 +61,10 @@ class Segmenter:
         quality_limits: QualityLimits | None = None,
         max_pixels: int = MAX_PIXELS,
     ) -> None:
-        directory = models_dir or os.environ.get("LIMBAL_MODELS_DIR")
-        weights = weights or cast(WeightSet, os.environ.get("LIMBAL_WEIGHTS") or DEFAULT_WEIGHTS)
-        profile = quality_profile or cast(Profile, os.environ.get("LIMBAL_QUALITY_PROFILE") or DEFAULT_PROFILE)
-        if profile not in PROFILES:
-            raise ConfigurationError(f"`quality_profile` must be one of {', '.join(PROFILES)}.")
-        models_directory = resolve_models_directory(Path(directory) if directory else None, weights)
-        self.pipeline = Pipeline(models_directory, profile, quality_limits, max_pixels)
+        settings = load_library_settings(
+            models_dir=models_dir or None, weights=weights, quality_profile=quality_profile
+        )
+        self.pipeline = Pipeline(settings.models_dir, settings.quality_profile, quality_limits, max_pixels)
 
     def load(self, methods: Iterable[Method]) -> None:
         """Load and verify the models of `methods` now, instead of on first use."""
