@@ -3,7 +3,7 @@
 import argparse
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
@@ -45,10 +45,21 @@ def build_file(size: str, file_format: str = "JPEG", colour: bool = False) -> by
     return encode_image(build_eye_image(*SIZES[size], colour), file_format, **ENCODER_OPTIONS[file_format])
 
 
-def measure_request(pid: int, operation: Operation, size: str, file_format: str = "JPEG", colour: bool = False) -> str:
-    file = build_file(size, file_format, colour)
-    measure_peak_megabytes(pid)
-    return f"{measure_median_ms(partial(operation, file)):.1f} ms, {measure_peak_megabytes(pid)} MB"
+def measure_requests(build_operation: Callable[[Service], Operation], files: Iterable[bytes]) -> Iterator[str]:
+    """Each row starts its own service, because a worker retains memory that earlier requests freed."""
+    with Service(max_request_bytes=2**26, keep_alive_seconds=3600) as service:
+        operation, process_id = build_operation(service), service.workers[0].pid
+        for file in files:
+            measure_peak_megabytes(process_id)
+            yield f"{measure_median_ms(partial(operation, file)):.1f} ms, {measure_peak_megabytes(process_id)} MB"
+
+
+def build_post(path: str, service: Service) -> Operation:
+    return partial(post_image, HttpConnection(service.port), path)
+
+
+def build_client_call(name: str, service: Service) -> Operation:
+    return list_operations(limbal.Client(service.url))[name]
 
 
 def measure_library_call(operation: Operation, size: str) -> str:
@@ -70,21 +81,21 @@ def list_operations(interface: limbal.Client | limbal.Segmenter) -> dict[str, Op
     }
 
 
-def generate_rows(service: Service, client: limbal.Client) -> Iterator[tuple[str, Callable[[str], str]]]:
-    """Each row's name, and the function from a size to its cell."""
-    pid, connection = service.workers[0].pid, HttpConnection(service.port)
+def generate_rows(sizes: list[str]) -> Iterator[tuple[str, Iterable[str]]]:
+    """Each row's name, and its cell for each size."""
     for path in PATHS:
-        yield f"`{path.partition('&')[0]}`", partial(measure_request, pid, partial(post_image, connection, path))
-    measure_format = partial(measure_request, pid, partial(post_image, connection, "/v1/segment"))
-    yield "colour JPEG", partial(measure_format, colour=True)
-    for file_format in list(ENCODER_OPTIONS)[1:]:
-        yield f"grey {file_format}", partial(measure_format, file_format=file_format)
-    for name, operation in list_operations(client).items():
-        yield f"`Client.{name}`", partial(measure_request, pid, operation)
-    for name, operation in list_operations(limbal.Segmenter()).items():
-        yield f"`Segmenter.{name}`", partial(measure_library_call, operation)
+        yield f"`{path.partition('&')[0]}`", measure_requests(partial(build_post, path), map(build_file, sizes))
+    for file_format, colour in [("JPEG", True), *((name, False) for name in list(ENCODER_OPTIONS)[1:])]:
+        files = [build_file(size, file_format, colour) for size in sizes]
+        name = f"{'colour' if colour else 'grey'} {file_format}"
+        yield name, measure_requests(partial(build_post, "/v1/segment"), files)
+    library_operations = list_operations(limbal.Segmenter())
+    for name in library_operations:
+        yield f"`Client.{name}`", measure_requests(partial(build_client_call, name), map(build_file, sizes))
+    for name, operation in library_operations.items():
+        yield f"`Segmenter.{name}`", map(partial(measure_library_call, operation), sizes)
     for name, arguments in COMMANDS.items():
-        yield f"`{name}`", partial(measure_command, arguments)
+        yield f"`{name}`", map(partial(measure_command, arguments), sizes)
 
 
 def main() -> None:
@@ -92,9 +103,8 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     sizes = parser.parse_args().sizes
     print("| |", *(f"{size} |" for size in sizes), "\n" + "|---" * (len(sizes) + 1) + "|")
-    with Service(max_request_bytes=2**26, keep_alive_seconds=3600) as service, limbal.Client(service.url) as client:
-        for name, measure_cell in generate_rows(service, client):
-            print(f"| {name} |", *(f"{measure_cell(size)} |" for size in sizes), flush=True)
+    for name, cells in generate_rows(sizes):
+        print(f"| {name} |", *(f"{cell} |" for cell in cells), flush=True)
 
 
 if __name__ == "__main__":
