@@ -38,9 +38,19 @@ def test_an_example_runs(service, tmp_path, language, code):
     assert done.stdout
 
 
-def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+def list_anchors(page):
+    """The anchors that GitHub gives a page's headings."""
+    text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_names_an_existing_file_and_heading(page):
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in list_anchors(target)
 
 
 def test_every_setting_is_documented():

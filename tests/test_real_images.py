@@ -15,7 +15,7 @@ from limbal.formats.images.decoding import decode_image
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LIMBAL_DATA"), reason="LIMBAL_DATA is not set")
 
-FLOORS = [
+LOWER_BOUNDS = [
     ("fast", "casia-interval", {"iou": 0.9635, "located": 0.995, "curve_iou": 0.953, "line_iou": 0.93, "kept": 0.9}),
     ("fast", "iitd", {"iou": 0.958, "answered": 0.995}),
     ("fast", "mmu1", {"iou": 0.915}),
@@ -35,7 +35,7 @@ FLOORS = [
     ("unsupervised", "ubiris-v1", {"located": 0.98}),
     ("unsupervised", "casia-interval", {"located": 0.98, "line_iou": 0.89}),
 ]
-CEILINGS = [
+UPPER_BOUNDS = [
     ("fast", "casia-lamp", {"eer_percent": 0.5, "accepted_fnmr_percent": 0.5}),
     ("hybrid", "casia-lamp", {"eer_percent": 2.0}),
     ("fast", "two-eye", {"extra_irises": 0.02}),
@@ -55,16 +55,20 @@ def compute_metrics(method, name):
     return evaluate_dataset(name, read_validation_set(name), segment, encoder, 2).metrics
 
 
-@pytest.mark.parametrize(("method", "name", "floors"), FLOORS)
-def test_metrics_reach_their_floors(method, name, floors):
+@pytest.mark.parametrize(("method", "name", "lower_bounds"), LOWER_BOUNDS)
+def test_metrics_reach_their_lower_bounds(method, name, lower_bounds):
     metrics = compute_metrics(method, name)
-    assert {metric: metrics[metric] for metric, floor in floors.items() if not metrics[metric] >= floor} == {}
+    assert {
+        metric: metrics[metric] for metric, lower_bound in lower_bounds.items() if not metrics[metric] >= lower_bound
+    } == {}
 
 
-@pytest.mark.parametrize(("method", "name", "ceilings"), CEILINGS)
-def test_error_rates_stay_under_their_ceilings(method, name, ceilings):
+@pytest.mark.parametrize(("method", "name", "upper_bounds"), UPPER_BOUNDS)
+def test_error_rates_stay_under_their_upper_bounds(method, name, upper_bounds):
     metrics = compute_metrics(method, name)
-    assert {metric: metrics[metric] for metric, ceiling in ceilings.items() if not metrics[metric] <= ceiling} == {}
+    assert {
+        metric: metrics[metric] for metric, upper_bound in upper_bounds.items() if not metrics[metric] <= upper_bound
+    } == {}
 
 
 @pytest.mark.parametrize("name", ["two-eye", "studio-faces"])

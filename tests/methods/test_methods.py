@@ -63,7 +63,7 @@ def test_a_pupil_under_the_lid_keeps_its_whole_circle():
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
 def test_circles_follow_the_image(eye, colour_eye, transform):
-    assert max(measure_drift(limbal.segment(each.image), transform) for each in (eye, colour_eye)) < TOLERANCE
+    assert max(measure_drift(limbal.segment(sample.image), transform) for sample in (eye, colour_eye)) < TOLERANCE
 
 
 @parametrize_all_methods
@@ -107,7 +107,7 @@ def test_an_iris_is_found_at_any_fraction_of_the_frame(eye, method, side):
 
 
 @pytest.mark.parametrize("gains", [(1, 0.75, 1), (1, 0.85, 0.6), (0.7, 0.9, 1)])
-def test_a_colour_cast_hardly_moves_the_mask(eye, colour_eye, gains):
+def test_the_mask_is_stable_under_a_colour_cast(eye, colour_eye, gains):
     for image in (np.dstack([eye.image] * 3), colour_eye.image):
         plain, cast = limbal.segment(image), limbal.segment((image * gains).round().astype(np.uint8))
         assert compute_iou(cast.layers > 0, plain.layers > 0) > 0.98

@@ -153,7 +153,7 @@ def read_multipart(boundary, *chunks):
 
 
 @given(st.lists(st.tuples(st.sampled_from(["left", "image"]), SYNTAX_FRAGMENTS), min_size=1, max_size=4), st.data())
-def test_a_form_gives_back_the_parts_that_httpx_encoded_wherever_it_is_split(parts, data):
+def test_a_form_parses_to_the_parts_that_httpx_encoded_for_any_chunk_boundaries(parts, data):
     body, content_type = encode_form(parts)
     offset = data.draw(st.integers(0, len(body)))
     assert read_multipart(parse_boundary(content_type.encode()), body[:offset], body[offset:]).files == parts
