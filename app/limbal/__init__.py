@@ -4,11 +4,12 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from limbal.errors import InputError, LimbalError, NoIris, QualityTooLow, ServiceError
+from limbal.errors import GalleryError, InputError, LimbalError, NoIris, QualityTooLow, ServiceError
 from limbal.geometry import Circle, Ellipse, Eyelid, Eyelids
 
 if TYPE_CHECKING:
     from limbal.client import Client
+    from limbal.identification import Gallery
     from limbal.results import Layer, Segmentation
     from limbal.schemas.measurement import Measurement
     from limbal.segmenter import Segmenter, compare, enroll, irises, iso_record, segment, track
@@ -23,6 +24,8 @@ __all__ = [
     "Ellipse",
     "Eyelid",
     "Eyelids",
+    "Gallery",
+    "GalleryError",
     "InputError",
     "Layer",
     "LimbalError",
@@ -43,6 +46,7 @@ __all__ = [
 # Loaded on first use, so that the client and the command line start without OpenCV or onnxruntime.
 _LAZY_MODULES = {
     "Client": "client",
+    "Gallery": "identification",
     "Layer": "results",
     "Measurement": "schemas.measurement",
     "Segmentation": "results",

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from limbal import __version__
@@ -47,11 +48,17 @@ def _add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("probe", type=Path, metavar="PROBE")
 
 
-def _add_enroll_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_frame_arguments(
+    parser: argparse.ArgumentParser, description: str = "two-eye frames, or frames of the eye that --eyes names"
+) -> None:
     frames: dict[str, Any] = {"type": Path, "action": "extend", "default": [], "metavar": "PATH"}
-    parser.add_argument("images", nargs="*", help="two-eye frames, or frames of the eye that --eyes names", **frames)
+    parser.add_argument("images", nargs="*", help=description, **frames)
     parser.add_argument("--left", nargs="+", help="frames of the subject's left eye", **frames)
     parser.add_argument("--right", nargs="+", help="frames of the subject's right eye", **frames)
+
+
+def _add_enroll_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_frame_arguments(parser)
     _add_output_arguments(parser, "also write the records and enrollment.json there")
 
 
@@ -59,6 +66,23 @@ def _add_track_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT", help="a video, a multi-frame image or a directory")
     _add_output_arguments(parser, "for measurements.csv and measurements.png", required=True)
     parser.add_argument("--overlay", action="store_true", help="also write overlay.mp4, with the ellipses and eyelids")
+
+
+def _add_gallery_add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject_id", metavar="ID")
+    _add_frame_arguments(parser)
+
+
+def _add_gallery_identify_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_frame_arguments(parser, "two-eye frames, or close-ups of either eye")
+
+
+def _add_gallery_remove_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject_ids", nargs="+", metavar="ID")
+
+
+def _add_gallery_import_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("directory", type=Path, metavar="DIR", help="has a subdirectory for each subject, named by id")
 
 
 def _add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,15 +101,57 @@ def _add_output_arguments(parser: argparse.ArgumentParser, description: str, *, 
 
 
 class Command(NamedTuple):
-    """`limbal.commands.<name>.run_command` runs it. `parameter_type` names a class of `limbal.schemas.parameters`."""
+    """`parameter_type` names a class of `limbal.schemas.parameters`.
+
+    `entry_point` is "module:function" under `limbal.commands`; default "<name>:run_command".
+    """
 
     summary: str
     add_arguments: Callable[[argparse.ArgumentParser], None]
     parameter_type: str | None = None
     supports_url: bool = True
     supports_workers: bool = True
+    entry_point: str | None = None
 
 
+def _define_gallery_command(
+    summary: str,
+    add_arguments: Callable[[argparse.ArgumentParser], None],
+    entry_point: str,
+    parameter_type: str | None = None,
+    supports_workers: bool = False,
+) -> Command:
+    def add_all_arguments(parser: argparse.ArgumentParser) -> None:
+        add_arguments(parser)
+        parser.add_argument("--gallery", metavar="FILE", help="or a postgresql:// URL; default: LIMBAL_GALLERY")
+
+    return Command(summary, add_all_arguments, parameter_type, True, supports_workers, f"gallery.{entry_point}")
+
+
+GALLERY_SUMMARY = "store subjects, refuse duplicates and identify"
+GALLERY_COMMANDS = {
+    "add": _define_gallery_command(
+        "enroll a subject, and store it unless it is a duplicate",
+        _add_gallery_add_arguments,
+        "subjects:add_subject",
+        "AdditionParameters",
+    ),
+    "identify": _define_gallery_command(
+        "find the subjects that match",
+        _add_gallery_identify_arguments,
+        "subjects:identify_subject",
+        "IdentifyParameters",
+    ),
+    "list": _define_gallery_command("print each subject", lambda _: None, "subjects:list_subjects"),
+    "remove": _define_gallery_command("erase subjects", _add_gallery_remove_arguments, "subjects:remove_subjects"),
+    "import": _define_gallery_command(
+        "add each subdirectory as a subject",
+        _add_gallery_import_arguments,
+        "importing:import_subjects",
+        "EnrollParameters",
+        supports_workers=True,
+    ),
+}
 COMMANDS = {
     "serve": Command("run the HTTP service", _add_serve_arguments, supports_url=False),
     "segment": Command("write a mask and a result for each image", _add_segment_arguments, "SegmentParameters"),
@@ -122,6 +188,8 @@ def _add_parameter_flags(parser: argparse.ArgumentParser, parameter_type: Any) -
     """One flag for each field. Values stay text, and `parse_parameters` validates them as it does a query's."""
     group = parser.add_argument_group("parameters, as in the HTTP API")
     for name, field in parameter_type.model_fields.items():
+        if field.is_required():  # a positional argument gives it
+            continue
         options: dict[str, Any] = {"default": argparse.SUPPRESS, "help": (field.description or "").replace("%", "%%")}
         if field.default:
             options["help"] += f" Default: {field.default}."
@@ -134,16 +202,24 @@ def _add_parameter_flags(parser: argparse.ArgumentParser, parameter_type: Any) -
         group.add_argument(f"--{name.replace('_', '-')}", **options)
 
 
-def _build_parser(selected_name: str | None) -> argparse.ArgumentParser:
+def _build_parser(argv: list[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "limbal", description="Iris segmentation. Settings are LIMBAL_* environment variables."
     )
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(dest="command", required=True)
-    for name, command in COMMANDS.items():
+    _add_commands(subparsers, COMMANDS, argv[:1])
+    gallery_parser = subparsers.add_parser("gallery", help=GALLERY_SUMMARY, description=GALLERY_SUMMARY)
+    _add_commands(gallery_parser.add_subparsers(required=True), GALLERY_COMMANDS, argv[1:2])
+    return parser
+
+
+def _add_commands(subparsers: Any, commands: dict[str, Command], selected_names: list[str]) -> None:
+    for name, command in commands.items():
         subparser = subparsers.add_parser(name, help=command.summary, description=command.summary)
-        if name != selected_name:
+        if name not in selected_names:
             continue
+        subparser.set_defaults(definition=command)
         command.add_arguments(subparser)
         if command.supports_workers:
             subparser.add_argument("--workers", type=int, metavar="N", help="default: one for each usable core")
@@ -151,18 +227,18 @@ def _build_parser(selected_name: str | None) -> argparse.ArgumentParser:
             subparser.add_argument("--url", metavar="SERVICE", help="use this service; LIMBAL_TOKEN holds its key")
         if command.parameter_type:
             _add_parameter_flags(subparser, _get_parameter_type(command))
-    return parser
 
 
 def _run_command(arguments: argparse.Namespace) -> int:
-    command = COMMANDS[arguments.command]
+    command = arguments.definition
     if command.parameter_type:
         from limbal.schemas.parameters import parse_parameters
 
         parameter_type = _get_parameter_type(command)
         values = {name: value for name, value in vars(arguments).items() if name in parameter_type.model_fields}
         arguments.parameters = parse_parameters(parameter_type, values)
-    exit_status: int = import_module(f"limbal.commands.{arguments.command}").run_command(arguments)
+    entry_point = command.entry_point or f"{arguments.command}:run_command"
+    exit_status: int = resolve_name(f"limbal.commands.{entry_point}")(arguments)
     return exit_status
 
 
@@ -176,7 +252,7 @@ def main(argv: list[str] | None = None) -> int:
             atexit.register(gc.freeze)
             os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # the search reads every installed distribution
     try:
-        return _run_command(_build_parser(argv[0] if argv else None).parse_args(argv))
+        return _run_command(_build_parser(argv).parse_args(argv))
     except (LimbalError, OSError) as error:
         hint = " This command takes the key from LIMBAL_TOKEN." if isinstance(error, Unauthorized) else ""
         print(f"limbal: {error}{hint}", file=sys.stderr)

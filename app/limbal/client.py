@@ -28,15 +28,19 @@ from limbal.formats.capture import HISTORY_COMMENTS, Capture, CompressionHistory
 from limbal.formats.sources import Content, Source, Sources, copy_source, iterate_parts, list_sources, read_source
 from limbal.schemas.comparison import Comparison
 from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.gallery import AdditionDocument, Identification, Subject, SubjectPage, iterate_subjects
 from limbal.schemas.options import Method
 from limbal.schemas.parameters import (
+    AdditionParameters,
     CompareParameters,
     EnrollParameters,
     EyeParameters,
+    IdentifyParameters,
     ImageParameters,
     IrisesParameters,
     IsoParameters,
     SegmentParameters,
+    check_subject_id,
     parse_parameters,
 )
 from limbal.schemas.records import RecordBytes
@@ -132,6 +136,37 @@ class Client:
         parts = iterate_parts(left=left, right=right, image=images)
         return parse_response(EnrollmentDocument, self.post_parts("enroll", parameters, parts))
 
+    def add_subject(
+        self, subject_id: str, *, left: Sources = (), right: Sources = (), images: Sources = (), **options: Any
+    ) -> AdditionDocument:
+        """`enroll`, and store the subject in the gallery if that is accepted and no stored subject matches."""
+        parameters = parse_parameters(AdditionParameters, {"subject_id": subject_id, **options})
+        parts = iterate_parts(left=left, right=right, image=images)
+        return parse_response(AdditionDocument, self.post_parts("subjects/{subject_id}", parameters, parts))
+
+    def identify(
+        self, *, left: Sources = (), right: Sources = (), images: Sources = (), **options: Any
+    ) -> Identification:
+        """The gallery's subjects that match. With the option `subject_id`, only that one is compared."""
+        parameters = parse_parameters(IdentifyParameters, options)
+        parts = iterate_parts(left=left, right=right, image=images)
+        return parse_response(Identification, self.post_parts("identify", parameters, parts))
+
+    def get_subject(self, subject_id: str) -> Subject:
+        return parse_response(Subject, self._send_request("GET", f"subjects/{check_subject_id(subject_id)}"))
+
+    def list_subjects(self) -> Iterator[Subject]:
+        """Every subject, in the order of enrollment."""
+        return iterate_subjects(self.read_subject_page)
+
+    def read_subject_page(self, after: int, limit: int) -> SubjectPage:
+        response = self._send_request("GET", "subjects", params={"after": after, "limit": limit})
+        return parse_response(SubjectPage, response)
+
+    def remove_subject(self, subject_id: str) -> None:
+        if self._send_request("DELETE", f"subjects/{check_subject_id(subject_id)}").status_code != 204:
+            raise Unreachable(FOREIGN_RESPONSE_MESSAGE)
+
     def segment_many(
         self, images: Iterable[Source], method: Method = "fast", *, concurrency: int = 8, **options: Any
     ) -> Iterator[Result | LimbalError]:
@@ -169,7 +204,10 @@ class Client:
         files = [(name, (name, _encode_upload(source, parameters.bit_depth))) for name, source in parts]
         if not files:
             raise InvalidParameter("At least one image is required.")
-        return self._send_request("POST", route, params=_build_query(parameters), files=files)
+        query = _build_query(parameters)
+        if "{subject_id}" in route:
+            route = route.format(subject_id=query.pop("subject_id"))
+        return self._send_request("POST", route, params=query, files=files)
 
     def _send_request(self, http_method: str, route: str, **arguments: Any) -> httpx.Response:
         for attempt in range(self._retries + 1):

@@ -4,7 +4,8 @@ LimbalError
 ├── InputError: BadRequest, UnreadableImage, UnsupportedFormat, TooLarge, InvalidParameter
 ├── NoIris
 ├── QualityTooLow
-├── ServiceError: Unauthorized, UploadTimeout, Overloaded, DeadlineExceeded, WorkerCrashed, Unreachable
+├── GalleryError: GalleryDisabled, SubjectNotFound, SubjectExists, GalleryFull, GalleryUnavailable
+├── ServiceError: Unauthorized, Forbidden, UploadTimeout, Overloaded, DeadlineExceeded, WorkerCrashed, Unreachable
 └── ConfigurationError
 """
 
@@ -62,12 +63,42 @@ class QualityTooLow(LimbalError):
     code, status = "quality_too_low", 422
 
 
+class GalleryError(LimbalError):
+    """The gallery did not carry out the request."""
+
+
+class GalleryDisabled(GalleryError):
+    code, status = "gallery_disabled", 404
+
+
+class SubjectNotFound(GalleryError):
+    code, status = "subject_not_found", 404
+
+
+class SubjectExists(GalleryError):
+    code, status = "subject_exists", 409
+
+
+class GalleryUnavailable(GalleryError):
+    """Its database failed, or its index is still loading."""
+
+    code, status = "gallery_unavailable", 503
+
+
+class GalleryFull(GalleryError):
+    code, status = "gallery_full", 507
+
+
 class ServiceError(LimbalError):
     """The service did not process the request."""
 
 
 class Unauthorized(ServiceError):
     code, status = "unauthorized", 401
+
+
+class Forbidden(ServiceError):
+    code, status = "forbidden", 403
 
 
 class UploadTimeout(ServiceError):

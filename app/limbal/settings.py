@@ -82,6 +82,7 @@ class Settings(LibrarySettings):
     methods: Annotated[list[Method], CommaSeparated, Field(min_length=1)] = list(METHODS)
     api_keys: Annotated[Annotated[list[SecretStr], Field(min_length=1)] | None, CommaSeparated] = None
     cors_origins: Annotated[list[str], CommaSeparated] = []
+    gallery: SecretStr | None = None  # a URL may hold a password
     max_request_bytes: PositiveInt = 32 * MIB
     max_pixels: int = Field(MAX_PIXELS, gt=0, le=170_000_000)  # Pillow refuses more
     max_batch_images: PositiveInt = 64

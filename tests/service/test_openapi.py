@@ -33,10 +33,10 @@ def test_every_reference_resolves(document):
 
 
 def test_operations_have_readable_ids_and_one_body_type(document, operations):
-    assert len(operations) == len(document["paths"]) == 12
+    assert (len(operations), len(document["paths"])) == (17, 15)
     assert [name for name in operations if not re.fullmatch(r"[a-z]+_[a-z]+", name)] == []
     bodies = [operation["requestBody"]["content"] for operation in operations.values() if "requestBody" in operation]
-    assert [list(body) for body in bodies] == [["multipart/form-data"]] * 8
+    assert [list(body) for body in bodies] == [["multipart/form-data"]] * 10
 
 
 def test_kind_tells_a_batchs_result_from_its_problem(document, http, png):
@@ -83,4 +83,11 @@ def test_a_generated_client_calls_every_route(service, document, operations, png
     assert call_operation("get_info").limits["max_batch_images"] == 64
     assert {call_operation(name).status for name in ("check_liveness", "check_readiness")} == {"ok"}
     assert "limbal_workers" in call_operation("get_metrics")
+    gallery_problems = [
+        call_operation("add_subject", subject_id="S-17", body=models.SubjectsForm(left=[open_file()])),
+        call_operation("identify_subject", body=models.IdentifyForm(left=[open_file()])),
+        call_operation("list_subjects", limit=1),
+        *(call_operation(name, subject_id="S-17") for name in ("get_subject", "remove_subject")),
+    ]
+    assert {problem.code for problem in gallery_problems} == {"gallery_disabled"}
     assert uncalled_names == set()

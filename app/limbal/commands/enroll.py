@@ -9,9 +9,10 @@ from limbal.commands.output_files import OutputFiles, get_record_extension
 from limbal.commands.reporting import encode_json, print_json, report_failure
 from limbal.commands.runners import run_single_operation
 from limbal.formats.images.headers import count_pages
+from limbal.operations.base import Part
 from limbal.operations.enroll import Enroll
 from limbal.records.record import FILE_EXTENSIONS
-from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.enrollment import EnrollmentDocument, EnrollmentProblem, FrameSummary
 from limbal.schemas.options import EYES
 
 # By argument name, in the order in which their frames are numbered.
@@ -20,25 +21,34 @@ DOCUMENT_NAME = "enrollment.json"
 
 
 def run_command(arguments: Namespace) -> int:
-    files = {name: find_input_files(getattr(arguments, name), arguments.out) for name in PART_NAMES}
-    all_files = require_input_files([file for group in files.values() for file in group])
-    contents = {file.path: read_required_file(file.path) for file in all_files}
-    parts = [(part_name, contents[file.path]) for name, part_name in PART_NAMES.items() for file in files[name]]
+    parts, sources = read_frames(arguments, arguments.out)
     body = run_single_operation(arguments, Enroll(arguments.parameters, renders=True), parts)
     document = EnrollmentDocument.model_validate_json(body)
-    sources = [file.path for file in all_files for _ in range(count_pages(contents[file.path]))]
     encoded = encode_json({"sources": sources} | document.model_dump(mode="json"))
     if arguments.out and document.accepted:
         _write_outputs(arguments, document, encoded)
     print_json(encoded)
-    for frame in document.frames:
+    report_frames(sources, document.frames, document.problems)
+    return 0 if document.accepted else 1
+
+
+def read_frames(arguments: Namespace, excluded_directory: Path | None = None) -> tuple[list[Part], list[str]]:
+    """The parts of a request, and the path of each frame."""
+    files = {name: find_input_files(getattr(arguments, name), excluded_directory) for name in PART_NAMES}
+    all_files = require_input_files([file for group in files.values() for file in group])
+    contents = {file.path: read_required_file(file.path) for file in all_files}
+    parts: list[Part] = [(part, contents[file.path]) for name, part in PART_NAMES.items() for file in files[name]]
+    return parts, [file.path for file in all_files for _ in range(count_pages(contents[file.path]))]
+
+
+def report_frames(sources: list[str], frames: list[FrameSummary], problems: list[EnrollmentProblem]) -> None:
+    for frame in frames:
         if frame.detail:
             report_failure(sources[frame.index], f"frame {frame.index}: {frame.detail}")
-    for problem in document.problems:
+    for problem in problems:
         print(f"{problem.eye}: {problem.code}: {problem.detail}", file=sys.stderr)
         for index in problem.frames:
             report_failure(sources[index], f"frame {index}: {problem.code}")
-    return 0 if document.accepted else 1
 
 
 def _write_outputs(arguments: Namespace, document: EnrollmentDocument, encoded_document: bytes) -> None:

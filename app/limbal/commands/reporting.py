@@ -7,12 +7,12 @@ from collections.abc import Buffer, Iterable, Mapping, Sequence
 from limbal.errors import LimbalError
 
 
-def track_progress[T](items: Sequence[T]) -> Iterable[T]:
+def track_progress[T](items: Sequence[T], unit: str = "image") -> Iterable[T]:
     if len(items) == 1 or not sys.stderr.isatty():
         return items
     from tqdm import tqdm
 
-    return tqdm(items, unit="image", leave=False)
+    return tqdm(items, unit=unit, leave=False)
 
 
 def encode_json(document: Mapping[str, object]) -> bytes:

@@ -39,8 +39,8 @@ class Runner(Protocol):
 class InProcessRunner:
     concurrency = 1
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, opens_gallery: bool = False) -> None:
+        self._settings, self._opens_gallery = settings, opens_gallery
 
     @cached_property
     def _context(self) -> Context:
@@ -49,7 +49,7 @@ class InProcessRunner:
             os.environ.setdefault(name, "1")
         from limbal.workers.jobs import build_context
 
-        context = build_context(self._settings)
+        context = build_context(self._settings, self._opens_gallery)
         for method in self._settings.methods:
             context.pipeline.load_method(method)
         return context
@@ -94,7 +94,7 @@ def open_runner(arguments: Namespace, files: Sequence[InputFile], resources: Exi
     if arguments.url:
         from limbal.commands.service_runner import ServiceRunner
 
-        return ServiceRunner(resources.enter_context(_build_client(arguments.url)), 2 * settings.workers, resources)
+        return ServiceRunner(resources.enter_context(build_client(arguments.url)), 2 * settings.workers, resources)
     if len(files) <= 1 or (len(files) <= MAX_IN_PROCESS_FILE_COUNT and _sum_sizes(files) <= MAX_IN_PROCESS_BYTES):
         return InProcessRunner(settings)
     return PoolRunner(settings.model_copy(update={"workers": min(settings.workers, len(files))}), resources)
@@ -106,7 +106,7 @@ def run_single_operation(arguments: Namespace, operation: Operation[Any, Any], p
         return b"".join(open_runner(arguments, [], resources).submit_operation(operation, parts).result().get_body())
 
 
-def _build_client(url: str) -> Client:
+def build_client(url: str) -> Client:
     from limbal.client import Client
 
     return Client(url, api_key=os.environ.get("LIMBAL_TOKEN"))

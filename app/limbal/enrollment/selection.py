@@ -38,6 +38,7 @@ def select_frames(parts: Sequence[Sequence[FrameAnalysis]], parameters: EnrollPa
             for index, (part_index, frame) in enumerate(frames)
             for summary in frame.summarize_irises(index, part_index)
         ],
+        acceptable_irises={eye: [entry.iris for entry in ranked[eye] if entry.iris.acceptable] for eye in EYES},
         eyes={
             eye: SelectedFrame(candidate.index, candidate.part_index, candidate.iris, eye in failed_eyes)
             for eye, candidate in best.items()

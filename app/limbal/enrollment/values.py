@@ -87,11 +87,12 @@ class SelectedFrame:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """`eyes` holds each eye that some frame shows."""
+    """`eyes` holds each eye that some frame shows, and `acceptable_irises` each eye's, the best first."""
 
     problems: list[EnrollmentProblem]
     frames: list[FrameSummary]
     eyes: dict[Eye, SelectedFrame]
+    acceptable_irises: dict[Eye, list[IrisAnalysis]]
 
 
 @dataclass(frozen=True, eq=False)

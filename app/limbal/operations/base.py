@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from pydantic_core import to_json
 
@@ -15,6 +15,7 @@ from limbal.schemas.options import Extra, Profile
 if TYPE_CHECKING:
     import numpy as np
 
+    from limbal.gallery.registry import Registry
     from limbal.pipeline import Pipeline
 
 type File = Blob | np.ndarray | Capture
@@ -28,10 +29,12 @@ class Context:
 
     Attributes:
         caught_errors: the exceptions that become an outcome's error. The library lets internal ones propagate.
+        registry: the gallery, in the one process that holds it.
     """
 
     pipeline: Pipeline
     caught_errors: type[Exception]
+    registry: Registry | None = None
 
 
 class Footprint(NamedTuple):
@@ -86,6 +89,8 @@ class Operation[P, R](ABC):
 @dataclass(frozen=True)
 class Job[P, R](Operation[P, R]):
     """It is pickled for a worker. Unless it renders, so is its value, which must unpickle without NumPy."""
+
+    uses_gallery: ClassVar[bool] = False
 
     async def execute(self, executor: Executor, parts: Sequence[Part]) -> Outcome[R]:
         return await executor.run_job(self, *(file for _, file in parts))

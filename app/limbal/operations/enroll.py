@@ -62,7 +62,7 @@ def _get_analysis(outcome: Outcome[Any]) -> FrameAnalysis:
     return cast("FrameAnalysis", outcome.get_value())
 
 
-def _split_part_frames(file: File, part_name: PartName) -> Inputs:
+def split_part_frames(file: File, part_name: PartName) -> Inputs:
     """A record is one frame, however many captures it holds."""
     from limbal.detection.selection import select_captures
 
@@ -76,7 +76,7 @@ class AnalyzeFrame(FrameJob[EnrollParameters, FrameAnalysis]):
     keeps_stages: bool
 
     def split_frames(self, file: File) -> Inputs:
-        return _split_part_frames(file, self.part_name)
+        return split_part_frames(file, self.part_name)
 
     def compute_value(self, context: Context, inputs: Inputs) -> FrameAnalysis:
         from limbal.enrollment.analysis import analyze_frame
@@ -102,7 +102,7 @@ class EnrollEye(Job[EnrollParameters, EnrolledEye]):
 
     def read_inputs(self, files: Sequence[File]) -> Inputs:
         position = self.frame.iris.position
-        return [[_split_part_frames(files[0], position.part_name)[position.page][position.capture_index]]]
+        return [[split_part_frames(files[0], position.part_name)[position.page][position.capture_index]]]
 
     def describe_footprint(self) -> Footprint:
         return Footprint(include=self.parameters.include, writes_record=True)

@@ -11,7 +11,13 @@ from limbal.schemas.options import Eye, NoIrisReason
 from limbal.schemas.results import Result
 
 ProblemCode = Literal[
-    "missing_eye", "quality_too_low", "same_eye_twice", "frames_differ", "subjects_differ", "record_degraded"
+    "missing_eye",
+    "quality_too_low",
+    "same_eye_twice",
+    "frames_differ",
+    "duplicate_subject",
+    "subjects_differ",
+    "record_degraded",
 ]
 PartName = Literal["left", "right", "image"]
 

@@ -1,16 +1,19 @@
 """The parameters of each operation, defined once for the service, the library, the client and the command line."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError, WithJsonSchema
 
 from limbal.errors import InvalidParameter
 from limbal.schemas.base import Model
 from limbal.schemas.options import Compression, Extra, Eye, Eyes, Method, Profile, Standard
 
 MAX_QUOTED_NAME_LENGTH = 64
+SUBJECT_ID = re.compile(r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")
+MAX_PAGE_SIZE = 1000
 
 
 def split_commas(value: object) -> object:
@@ -31,6 +34,15 @@ def _parse_timestamp(value: object) -> datetime | None:
         raise ValueError("expected ISO 8601, such as 2027-01-08T10:30:00Z; in a URL, write + as %2B") from None
 
 
+def _parse_subject_id(value: object) -> str:
+    if not (isinstance(value, str) and SUBJECT_ID.fullmatch(value)):
+        raise ValueError("expected 1 to 128 letters, digits, `.`, `_` or `-`, starting with a letter or a digit")
+    return value
+
+
+SubjectId = Annotated[
+    str, BeforeValidator(_parse_subject_id), WithJsonSchema({"type": "string", "pattern": SUBJECT_ID.pattern})
+]
 CommaSeparated = BeforeValidator(split_commas)
 ImageType = Annotated[Literal[3, 7], BeforeValidator(lambda value: int(value) if value in ("3", "7") else value)]
 
@@ -105,6 +117,29 @@ class TrackParameters(Model):
     """Whether the camera flips its image horizontally. Default: false."""
     bit_depth: int | None = Field(None, ge=8, le=16)
     """The significant bits of 16-bit frames that do not declare them."""
+
+
+class AdditionParameters(EnrollParameters):
+    subject_id: SubjectId
+    """The id under which to store the subject."""
+
+
+class IdentifyParameters(ImageParameters):
+    subject_id: SubjectId | None = None
+    """Compare only this subject."""
+
+
+class PageParameters(Model):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    after: int = Field(0, ge=0, lt=2**31)
+    """The `next` of the previous page."""
+    limit: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
+    """The most subjects on the page."""
+
+
+def check_subject_id(value: object) -> str:
+    return parse_parameters(AdditionParameters, {"subject_id": value}).subject_id
 
 
 def parse_parameters[T: Model](parameter_type: type[T], values: Mapping[str, object]) -> T:

@@ -56,6 +56,8 @@ class Info(Model):
     """The default of the `profile` parameter."""
     quality_thresholds: QualityLimits
     """The limits under `quality_profile`."""
+    gallery: bool = False
+    """Whether the service has a gallery."""
 
 
 class Status(Model):

@@ -17,7 +17,7 @@ from limbal.service.exchange import DISCONNECT_MESSAGE, Exchange
 from limbal.service.logs import LogWriter
 from limbal.service.metrics import Metrics
 from limbal.service.responses import Response, build_error_response, build_status_response
-from limbal.service.routes import IMAGE_ROUTES
+from limbal.service.routes import IMAGE_ROUTES, SUBJECT_PATH, SUBJECT_PREFIX
 from limbal.service.status import collect_response, create_status_app
 from limbal.workers.memory import Lease
 from limbal.workers.pool import WorkerPool
@@ -26,6 +26,12 @@ REQUEST_ID = re.compile(rb"[\x20-\x7e]{1,128}")
 CLIENT_CLOSED_REQUEST = 499  # nginx's status, for the log and the metrics
 
 logger = logging.getLogger("limbal")
+
+
+def _get_route_path(scope: Scope) -> str:
+    """The path without a subject's id, which must reach neither the log nor the metrics."""
+    path: str = scope["path"]
+    return SUBJECT_PATH if path.startswith(SUBJECT_PREFIX) else path
 
 
 class Application:
@@ -56,7 +62,7 @@ class Application:
                 status = response.status
             finally:
                 lease.release()
-                route = scope["path"] if scope["path"] in self._known_paths else "other"
+                route = path if (path := _get_route_path(scope)) in self._known_paths else "other"
                 self.metrics.record_request(request_id, route, status, time.perf_counter() - start_time)
             if exchange.has_unread_body:
                 await exchange.discard_body()
@@ -65,10 +71,10 @@ class Application:
         try:
             if preflight_response := self._policy.check_request(exchange):
                 return preflight_response
-            route = self._image_routes.get(exchange.scope["path"])
-            if route is None:
+            route, is_post = self._image_routes.get(_get_route_path(exchange.scope)), exchange.scope["method"] == "POST"
+            if route is None or (route.path == SUBJECT_PATH and not is_post):
                 return await collect_response(self._status_app, exchange.scope)
-            if exchange.scope["method"] != "POST":
+            if not is_post:
                 return build_status_response(HTTPStatus.METHOD_NOT_ALLOWED, [(b"allow", b"POST")])
             return await self._dispatcher.dispatch_request(route, exchange, request_id, lease)
         except LimbalError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import urlencode
 
 from limbal.errors import BadRequest, InvalidParameter, Overloaded
 from limbal.operations.base import Operation, Part
@@ -13,7 +14,8 @@ from limbal.service.forms import Field, Form
 from limbal.service.metrics import Metrics
 from limbal.service.parameters import merge_parameters
 from limbal.service.responses import Response, build_error_response
-from limbal.service.routes import ImageRoute
+from limbal.service.routes import SUBJECT_PATH, SUBJECT_PREFIX, ImageRoute
+from limbal.service.subjects import require_gallery
 from limbal.service.uploads import read_form
 from limbal.workers.executor import PoolExecutor
 from limbal.workers.memory import Lease
@@ -33,10 +35,17 @@ class Dispatcher:
     ) -> Response:
         query = exchange.scope["query_string"]
         # Refuse before the body is read, where that is already certain.
-        self._check_query(route, query)
+        if route.uses_gallery:  # its query is not cached, because a removed subject's id must not stay in memory
+            require_gallery(self._settings)
+            if route.path == SUBJECT_PATH:
+                subject_id = exchange.scope["path"].removeprefix(SUBJECT_PREFIX)
+                query = urlencode({"subject_id": subject_id}).encode() + b"&" + query
+            merge_parameters(route.parameter_type, query, ())
+        else:
+            self._check_query(route, query)
         self._check_queue()
         form = await read_form(route, exchange, self._settings, lease)
-        if form.fields:
+        if form.fields or route.uses_gallery:
             operation = self._build_operation(route, query, form.fields)
         else:
             operation = self._get_cached_operation(route, query)

@@ -41,7 +41,9 @@ class Exchange:
     async def send_response(self, response: Response, extra_headers: list[Header]) -> None:
         """Return once the body has left the process. If `has_unread_body`, `discard_body` must follow."""
         size = sum(map(len, response.chunks))
-        headers = [*response.headers, *COMMON_HEADERS, *extra_headers, (b"content-length", b"%d" % size)]
+        headers = [*response.headers, *COMMON_HEADERS, *extra_headers]
+        if response.status != 204:
+            headers.append((b"content-length", b"%d" % size))
         # A client that still waits for "100 Continue" may or may not send its body.
         if self.has_unread_body and not self.has_started_reading and b"expect" in self.headers:
             headers.append((b"connection", b"close"))

@@ -18,14 +18,19 @@ BINARY = {"type": "string", "format": "binary"}
 PROBLEM_CODES = {
     400: "`bad_request` or `unreadable_image`",
     401: "`unauthorized`",
+    403: "`forbidden`",
+    404: "`gallery_disabled` or `subject_not_found`",
+    409: "`subject_exists`",
     408: "`upload_timeout`",
     413: "`too_large`",
     415: "`unsupported_format`",
     422: "`no_iris`, `invalid_parameter` or `quality_too_low`",
     500: "`worker_crashed` or `internal_error`",
-    503: "`overloaded`, with Retry-After",
+    503: "`overloaded` or `gallery_unavailable`, with Retry-After",
     504: "`deadline_exceeded`",
+    507: "`gallery_full`",
 }
+GALLERY_STATUSES = 403, 404, 409, 507
 RECORD_HEADERS = {
     ACCEPTABLE_HEADER: {"description": "Whether each eye passes the profile.", "schema": {"type": "boolean"}},
     SCORE_HEADER: {"description": "The quality score of the worse eye.", "schema": {"type": "integer"}},
@@ -64,7 +69,8 @@ def build_openapi_document(app: FastAPI, has_api_keys: bool) -> Schema:
     for route in IMAGE_ROUTES:
         response_schema = references[route.document_type, "validation"] if route.document_type else BINARY
         image_paths[route.path] = {"post": _describe_operation(route, response_schema, schemas)}
-    document["paths"] = image_paths | document["paths"]
+    paths = image_paths | document["paths"]
+    document["paths"] = {path: image_paths.get(path, {}) | operations for path, operations in paths.items()}
     if has_api_keys:
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         for operation in (operation for path in document["paths"].values() for operation in path.values()):
@@ -79,7 +85,7 @@ def _reference_schema(name: str) -> Schema:
 
 def _describe_operation(route: ImageRoute, response_schema: Schema, schemas: dict[str, Schema]) -> Schema:
     """Adds the route's form to `schemas`. Generators mishandle a choice of bodies, so only the form is declared."""
-    form_name = "ImageForm" if route.takes_single_file else f"{route.path.rpartition('/')[2].title()}Form"
+    form_name = "ImageForm" if route.takes_single_file else f"{route.path.split('/')[2].title()}Form"
     part = {"type": "array", "items": BINARY} if route.repeats_parts else BINARY
     schemas[form_name] = {"type": "object", "properties": dict.fromkeys(route.part_names, part)}
     if not route.repeats_parts or len(route.part_names) == 1:
@@ -90,6 +96,7 @@ def _describe_operation(route: ImageRoute, response_schema: Schema, schemas: dic
     }
     if route.media_type == RECORD_MEDIA_TYPE:
         success["headers"] = RECORD_HEADERS
+    statuses = sorted(status for status in PROBLEM_CODES if route.uses_gallery or status not in GALLERY_STATUSES)
     alternatives = 'The file may also be the raw body, or JSON: `{"image": "<base64>"}`.'
     return {
         "operationId": route.operation_id,
@@ -100,7 +107,7 @@ def _describe_operation(route: ImageRoute, response_schema: Schema, schemas: dic
             "description": alternatives if route.takes_single_file else "",
             "content": {"multipart/form-data": {"schema": _reference_schema(form_name)}},
         },
-        "responses": {"200": success, **describe_problems(*PROBLEM_CODES)},
+        "responses": {"200": success, **describe_problems(*statuses)},
     }
 
 
@@ -117,5 +124,6 @@ def _describe_parameters(route: ImageRoute, schemas: dict[str, Schema]) -> list[
             schemas[type_name] = enumeration.copy()
             enumeration.clear()
             enumeration.update(_reference_schema(type_name))
-        parameters.append({"name": name, "in": "query", "description": description, "schema": schema})
+        location = {"in": "path", "required": True} if f"{{{name}}}" in route.path else {"in": "query"}
+        parameters.append({"name": name, **location, "description": description, "schema": schema})
     return parameters

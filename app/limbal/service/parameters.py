@@ -12,7 +12,7 @@ def merge_parameters[T: ImageParameters](parameter_type: type[T], query: bytes, 
     """Raises `InvalidParameter` for a name that is unknown, or whose values are invalid or differ."""
 
     def parse_value(name: str, value: object) -> object:
-        parsed = getattr(parse_parameters(parameter_type, {name: value}), name)
+        parsed = getattr(parse_parameters(parameter_type, values | {name: value}), name)
         return frozenset(parsed) if name == "include" else parsed
 
     values: dict[str, object] = {}

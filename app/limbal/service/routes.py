@@ -7,15 +7,20 @@ from limbal.operations.base import Operation
 from limbal.operations.batch import SegmentBatch
 from limbal.operations.compare import CompareIrises
 from limbal.operations.enroll import Enroll
+from limbal.operations.identify import Identify
 from limbal.operations.pictures import RenderMask, RenderOverlay
 from limbal.operations.record import BuildRecord
 from limbal.operations.segment import SegmentIris, SegmentIrises
+from limbal.operations.subjects import AddSubject
 from limbal.schemas.comparison import Comparison
 from limbal.schemas.enrollment import EnrollmentDocument
+from limbal.schemas.gallery import AdditionDocument, Identification
 from limbal.schemas.parameters import (
+    AdditionParameters,
     CompareParameters,
     EnrollParameters,
     EyeParameters,
+    IdentifyParameters,
     ImageParameters,
     IrisesParameters,
     IsoParameters,
@@ -25,6 +30,8 @@ from limbal.schemas.results import Irises, Result
 from limbal.schemas.service import Batch
 
 JSON_MEDIA_TYPE, PNG_MEDIA_TYPE, RECORD_MEDIA_TYPE = "application/json", "image/png", "application/octet-stream"
+SUBJECT_PREFIX = "/v1/subjects/"
+SUBJECT_PATH = SUBJECT_PREFIX + "{subject_id}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,7 @@ class ImageRoute:
     document_type: type | None = None
     part_names: tuple[str, ...] = ("image",)
     repeats_parts: bool = False
+    uses_gallery: bool = False
 
     @property
     def takes_single_file(self) -> bool:
@@ -115,5 +123,27 @@ IMAGE_ROUTES = (
         document_type=EnrollmentDocument,
         part_names=("left", "right", "image"),
         repeats_parts=True,
+    ),
+    ImageRoute(
+        SUBJECT_PATH,
+        "add_subject",
+        "An enrollment, stored in the gallery if it is accepted and no stored subject matches",
+        AddSubject,
+        AdditionParameters,
+        document_type=AdditionDocument,
+        part_names=("left", "right", "image"),
+        repeats_parts=True,
+        uses_gallery=True,
+    ),
+    ImageRoute(
+        "/v1/identify",
+        "identify_subject",
+        "The subjects of the gallery that match",
+        Identify,
+        IdentifyParameters,
+        document_type=Identification,
+        part_names=("left", "right", "image"),
+        repeats_parts=True,
+        uses_gallery=True,
     ),
 )

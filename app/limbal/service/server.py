@@ -10,18 +10,19 @@ import signal
 import socket
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from functools import partial
 from typing import Any, cast
 
 import uvicorn
 import uvloop
 
+from limbal.service.access import check_gallery_exposure
 from limbal.service.app import Application
 from limbal.service.logs import STDERR_DESCRIPTOR, LogWriter
 from limbal.service.protocol import HttpProtocol
 from limbal.settings import MIB, Settings
-from limbal.workers.pool import WorkerPool
+from limbal.workers.pool import GalleryPool, WorkerPool
 
 # After SIGTERM, a connection that was just accepted has this long to send its request.
 IDLE_GRACE_SECONDS = 0.5
@@ -44,6 +45,7 @@ class DrainingServer(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
+    check_gallery_exposure(settings)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would put uploads on disk; workers inherit this
     _fill_standard_descriptors()
     # Once glibc has freed a block of this size, it keeps twice as much, and a photograph's copies cause no page faults.
@@ -82,7 +84,12 @@ def _set_batch_scheduling(process_id: int) -> None:
 
 
 async def _run_server(settings: Settings, log_writer: LogWriter) -> None:
-    async with WorkerPool(settings, settings.deadline_seconds, _set_batch_scheduling) as pool:
+    async with (
+        WorkerPool(settings, settings.deadline_seconds, _set_batch_scheduling) as pool,
+        AsyncExitStack() as stack,
+    ):
+        if settings.gallery:
+            pool.gallery_pool = await stack.enter_async_context(GalleryPool(pool))
         application = Application(pool, log_writer)
         config = uvicorn.Config(
             application,

@@ -20,6 +20,7 @@ from limbal.service.metrics import Metrics
 from limbal.service.openapi import build_openapi_document, describe_problems
 from limbal.service.pages import add_pages
 from limbal.service.responses import Response, build_status_response
+from limbal.service.subjects import add_subject_routes
 from limbal.workers.pool import WorkerPool
 
 PUBLISHED_LIMITS = {
@@ -55,6 +56,7 @@ def create_status_app(pool: WorkerPool, metrics: Metrics) -> fastapi.FastAPI:
         limits=settings.model_dump(include=PUBLISHED_LIMITS) | {"max_side": MAX_SIDE},
         quality_profile=settings.quality_profile,
         quality_thresholds=resolve_limits(settings.quality_profile, settings.quality),
+        gallery=bool(settings.gallery),
     )
     get_document = cache(lambda: build_openapi_document(app, has_api_keys=bool(settings.api_keys)))
 
@@ -88,6 +90,7 @@ def create_status_app(pool: WorkerPool, metrics: Metrics) -> fastapi.FastAPI:
     async def get_openapi_document() -> fastapi.Response:
         return fastapi.responses.JSONResponse(get_document())
 
+    add_subject_routes(app, pool)
     add_pages(app)
     return app
 

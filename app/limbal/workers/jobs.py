@@ -25,9 +25,15 @@ def build_segmenter(settings: Settings) -> Segmenter:
     )
 
 
-def build_context(settings: Settings) -> Context:
+def build_context(settings: Settings, opens_gallery: bool = False) -> Context:
     """For a worker or a command, in which any failure becomes an outcome's error."""
-    return Context(build_segmenter(settings).pipeline, Exception)
+    pipeline = build_segmenter(settings).pipeline
+    if not (opens_gallery and settings.gallery):
+        return Context(pipeline, Exception)
+    from limbal.gallery.registry import Registry
+
+    registry = Registry(settings.gallery.get_secret_value(), lambda: pipeline.iris_encoder, settings.workers)
+    return Context(pipeline, Exception, registry)
 
 
 def run_job(context: Context, message: JobMessage, files: Sequence[bytes]) -> Outcome[Any]:

@@ -53,6 +53,7 @@ class WorkerPool:
         self.budget = MemoryBudget(settings.max_bytes_in_flight, settings.memory_budget_bytes)
         self.workers: set[WorkerChannel] = set()
         self.restart_count = 0
+        self.gallery_pool: WorkerPool | None = None  # takes the jobs that use the gallery
         # Shared by all batches and enrollments, so that a single request waits for one job a worker at most.
         self.batch_semaphore = asyncio.Semaphore(settings.workers)
         # Read once, so that a replacement worker loads the same weights even if the files have changed.
@@ -60,6 +61,8 @@ class WorkerPool:
         self.model_hashes = {name: model.entry.sha256 for name, model in self._models.items()}
         has_method_models = any(METHOD_MODELS[method] for method in settings.methods)
         self.weights_name = read_weights_name(settings.models_dir) if has_method_models else None
+        self._worker_count = settings.workers
+        self._worker_settings = settings.model_copy(update={"api_keys": None, "gallery": None})
         self._queue_timeout_seconds = queue_timeout_seconds
         self._idle_workers: list[WorkerChannel] = []
         self._queue: deque[_Submission] = deque()
@@ -73,7 +76,7 @@ class WorkerPool:
 
     async def __aenter__(self) -> Self:
         self._loop = asyncio.get_running_loop()
-        starts = [self._start_worker() for _ in range(self.settings.workers)]
+        starts = [self._start_worker() for _ in range(self._worker_count)]
         results = await asyncio.gather(*starts, return_exceptions=True)
         supervisors = [self._supervise_worker(result) for result in results if isinstance(result, WorkerChannel)]
         self._tasks = [asyncio.create_task(coroutine) for coroutine in (self._enforce_deadlines(), *supervisors)]
@@ -100,6 +103,8 @@ class WorkerPool:
         Args:
             lease: is charged for the size of the outcome.
         """
+        if job.uses_gallery and self.gallery_pool:
+            return self.gallery_pool.submit_job(job, files, lease)
         future = self._loop.create_future()
         deadline = time.monotonic() + self._queue_timeout_seconds
         self._queue.append(_Submission(job, files, is_base64, lease, future, deadline))
@@ -171,7 +176,7 @@ class WorkerPool:
             worker = await self._start_replacement()
 
     async def _start_worker(self) -> WorkerChannel:
-        setup = (self.settings.model_copy(update={"api_keys": None}), self.weights_name, self._models)
+        setup = (self._worker_settings, self.weights_name, self._models)
         return await WorkerChannel.start(encode_frame(setup))
 
     async def _start_replacement(self) -> WorkerChannel:
@@ -181,6 +186,15 @@ class WorkerPool:
             except (LimbalError, OSError) as error:
                 logger.error("worker did not start: %s", error)
                 await asyncio.sleep(RESTART_DELAY_SECONDS)
+
+
+class GalleryPool(WorkerPool):
+    """One worker that holds the gallery's index and segments nothing, so that no image waits for a search."""
+
+    def __init__(self, image_pool: WorkerPool) -> None:
+        super().__init__(image_pool.settings, image_pool._queue_timeout_seconds, image_pool._on_worker_start)
+        self.budget, self._models, self._worker_count = image_pool.budget, image_pool._models, 1
+        self._worker_settings = self.settings.model_copy(update={"api_keys": None, "methods": []})
 
 
 def _fail_job(submission: _Submission, error: LimbalError) -> None:

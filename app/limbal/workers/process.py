@@ -41,10 +41,12 @@ def _exit_with_parent(parent_process_id: int) -> None:
 
 def _load_context(reader: BinaryIO) -> Context:
     (settings, weights_name, models), _ = _read_frame(reader)
-    context = build_context(settings)
+    context = build_context(settings, opens_gallery=True)
     context.pipeline.weights_name, context.pipeline.stored_models = weights_name, models
     for method in settings.methods:
         context.pipeline.load_method(method)
+    if context.registry:
+        context.registry.get_replica().start_loading()
     return context
 
 

@@ -1,0 +1,1 @@
+"""The speed and the accuracy of a gallery."""
