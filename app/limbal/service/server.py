@@ -83,13 +83,20 @@ def _set_batch_scheduling(process_id: int) -> None:
             os.sched_setscheduler(process_id, os.SCHED_BATCH, os.sched_param(0))
 
 
+async def _start_pools(settings: Settings, stack: AsyncExitStack) -> WorkerPool:
+    """The image workers and any gallery's worker start together."""
+    pool = WorkerPool(settings, settings.deadline_seconds, _set_batch_scheduling)
+    pool.gallery_pool = GalleryPool(pool) if settings.gallery else None
+    starts = [stack.enter_async_context(each_pool) for each_pool in (pool, pool.gallery_pool) if each_pool]
+    for result in await asyncio.gather(*starts, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+    return pool
+
+
 async def _run_server(settings: Settings, log_writer: LogWriter) -> None:
-    async with (
-        WorkerPool(settings, settings.deadline_seconds, _set_batch_scheduling) as pool,
-        AsyncExitStack() as stack,
-    ):
-        if settings.gallery:
-            pool.gallery_pool = await stack.enter_async_context(GalleryPool(pool))
+    async with AsyncExitStack() as stack:
+        pool = await _start_pools(settings, stack)
         application = Application(pool, log_writer)
         config = uvicorn.Config(
             application,
