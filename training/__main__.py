@@ -31,7 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--data", type=Path, default=os.environ.get("LIMBAL_DATA", "."), help="the root of the recipe's sources")
     add("--fine-tune", type=Path, metavar="MODELS", help="start from this models directory")
     add("--validate", type=parse_source, nargs="+", default=[], metavar="DIRECTORY", help="default: synthetic eyes")
-    add("--kind", choices=LABEL_KINDS, default="ring", help="of masks for which no index.csv names one (default: ring)")
+    add("--kind", choices=LABEL_KINDS, help="of masks that no index.csv describes (default: ring; COCO: usable)")
     add("--stages", nargs="+", default=[], metavar="STAGE", help="run only these stages of the recipe")
     add("--effort", type=float, default=1.0, help="scales the number of steps (default: 1)")
     add("--time-limit", type=float, default=math.inf, metavar="SECONDS", help="shortens each stage to fit")

@@ -53,7 +53,7 @@ class Run:
     output_directory: Path
     base_directory: Path | None = None
     validation_sources: Sequence[Source] = ()
-    default_kind: str = "ring"
+    default_kind: str | None = None
     stage_names: Sequence[str] = ()
     effort: float = 1.0
     seed: int = 0

@@ -30,6 +30,8 @@ def _add_segment_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for masks, JSON and summary.csv")
     parser.add_argument("--overwrite", action="store_true", help="also replace outputs that were edited")
     parser.add_argument("--overlay", action="store_true", help="also write an overlay of each image")
+    parser.add_argument("--coco", action="store_true", help="also write annotations.json: COCO, with polygons")
+    parser.add_argument("--coco-rle", action="store_true", help="the same with run lengths, which CVAT edits by brush")
 
 
 def _add_irises_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,9 +88,12 @@ def _add_gallery_import_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_evaluate_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("directories", type=Path, nargs="+", metavar="DIR", help="holds images/ and labels/")
-    parser.add_argument("--kind", choices=LABEL_KINDS, default="ring", help="what the masks mark (default: ring)")
+    parser.add_argument(
+        "directories", type=Path, nargs="+", metavar="DIR", help="holds images/, and labels/ or annotations.json"
+    )
+    parser.add_argument("--kind", choices=LABEL_KINDS, help="what the masks mark (default: ring; for COCO, usable)")
     parser.add_argument("--report", type=Path, metavar="FILE.html", help="write a report, with the worst cases first")
+    parser.add_argument("--rows", type=Path, metavar="FILE.csv", help="write the metrics of each image")
 
 
 def _add_paths_argument(parser: argparse.ArgumentParser) -> None:

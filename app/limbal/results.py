@@ -112,6 +112,11 @@ class Segmentation:
         return self.iris.off_axis_degrees
 
     @property
+    def frame_count(self) -> int:
+        """The frames or pages in the file."""
+        return self.capture.frame_count
+
+    @property
     def pixels(self) -> np.ndarray:
         """The upright image: (H, W) grey or (H, W, 3) RGB, uint8."""
         return self.source.pixels

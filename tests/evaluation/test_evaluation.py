@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 
@@ -53,7 +54,9 @@ def test_circles_boxes_and_identities_come_from_the_index(tmp_path, run_evaluate
     shutil.copy(directory / "images/0.png", directory / "images/2.png")
     rows = [f"{index}.png,{index % 2},322.2 238.9 41.8,320 240 110,210 154 430 342" for index in range(3)]
     (directory / "index.csv").write_text("\n".join(["file,eye,pupil,limbus,box", *rows]))
-    _, metrics, _ = run_evaluate(directory)
+    _, metrics, _ = run_evaluate(directory, "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert ("distribution of IoU" in page, "DET curve of 1 genuine and 2 impostor pairs" in page) == (True, True)
     assert (metrics["located"], metrics["limbus_located"], metrics["eer_percent"]) == (1, 1, 0)
     assert metrics["limbus_error_px"] < 4
     assert metrics["box_iou"] > 0.92
@@ -77,3 +80,17 @@ def test_a_mask_of_the_wrong_size_is_named_and_fails_the_run(tmp_path, run_evalu
     exit_status, metrics, errors = run_evaluate(directory)
     assert (exit_status, metrics["images"]) == (1, 1)
     assert "1.png is not the size" in errors
+
+
+def test_pupil_masks_are_scored_without_the_blinks_and_each_image_gets_a_row(tmp_path, run_evaluate):
+    directory, eye = write_labelled_directory(tmp_path, 3), load_eye("grey")
+    for index, offset in enumerate((0, 12, 99)):
+        (directory / f"labels/{index}.png").write_bytes(encode_image(np.roll(eye.pupil_mask, offset, 1)))
+    (directory / "index.csv").write_text("file,blink\n0.png,0\n1.png,0\n2.png,1")
+    _, metrics, _ = run_evaluate(directory, "--kind", "pupil", "--rows", tmp_path / "rows.csv")
+    assert (metrics["pupil_within_5px"], metrics["blinks_answered"]) == (0.5, 1)
+    with (tmp_path / "rows.csv").open(newline="") as file:
+        exact, shifted, blink = csv.DictReader(file)
+    assert (exact["file"], float(exact["iou"]) > 0.9, blink["iou"]) == (str(directory / "images/0.png"), True, "")
+    assert float(shifted["pupil_centre_error_px"]) == pytest.approx(12, abs=1)
+    assert run_evaluate(directory, "--rows", directory / "index.csv")[0] == 2

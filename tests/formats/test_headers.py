@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from benchmarks.images import encode_image
 from limbal.errors import TooLarge
 from limbal.formats.images.decoding import decode_image
-from limbal.formats.images.headers import count_pages, estimate_image_cost
+from limbal.formats.images.frames import FrameIndex
+from limbal.formats.images.headers import estimate_image_cost
 from limbal.formats.images.segments import MAX_TIFF_DIRECTORY_COUNT
 from tests.support.files import build_png_with_declared_size
 from tests.support.image_files import HEIC_DIRECTORY, encode_tiff, encode_tiff_pages
@@ -51,7 +52,7 @@ def build_jpeg2000_with_declared_size(samples, side):
 @pytest.mark.parametrize("name", FILES)
 def test_the_header_gives_the_pixel_count_and_enforces_the_limit(name):
     pixel_count, peak_bytes = estimate_image_cost(FILES[name])
-    assert (pixel_count, count_pages(FILES[name])) == (640 * 480, 1)
+    assert (pixel_count, FrameIndex(FILES[name]).frame_count) == (640 * 480, 1)
     assert peak_bytes > PIXELS.nbytes
     with pytest.raises(TooLarge, match="640x480"):
         decode_image(FILES[name], pixel_count - 1)
@@ -59,7 +60,7 @@ def test_the_header_gives_the_pixel_count_and_enforces_the_limit(name):
 
 @pytest.mark.parametrize("file", [b"", b"text", FILES["PNG"][:20], build_png_with_declared_size(9000, 9000)])
 def test_a_file_that_is_refused_by_its_header_costs_nothing(file):
-    assert (estimate_peak_bytes(file), count_pages(file)) == (0, 1)
+    assert (estimate_peak_bytes(file), FrameIndex(file).frame_count) == (0, 1)
 
 
 @given(st.sampled_from(list(FILES)), st.integers(0, 400), st.binary(max_size=8), st.integers(0, 800))
@@ -77,7 +78,7 @@ def test_each_tiff_page_has_its_own_cost():
 def test_a_tiff_whose_directory_links_to_itself_has_one_page():
     file = bytearray(encode_tiff(PIXELS))
     struct.pack_into("<I", file, 10 + 12 * file[8], 8)
-    assert count_pages(bytes(file)) == 1
+    assert FrameIndex(bytes(file)).frame_count == 1
 
 
 def test_a_tiff_with_too_many_pages_is_too_large():

@@ -13,7 +13,8 @@ from benchmarks.images import encode_image
 from limbal.errors import InputError, InvalidParameter, TooLarge, UnreadableImage, UnsupportedFormat
 from limbal.formats.images.decoders import DECODERS
 from limbal.formats.images.decoding import decode_array, decode_image
-from limbal.formats.images.headers import HEADER_READERS, count_pages
+from limbal.formats.images.frames import FrameIndex
+from limbal.formats.images.headers import HEADER_READERS
 from limbal.schemas.options import FORMATS
 from tests.support.eyes import load_eye
 from tests.support.files import build_png_with_declared_size
@@ -225,7 +226,7 @@ def test_pixels_equal_those_of_pillow(name):
 def test_tiff_pages_exclude_thumbnails():
     thumbnail = (GREY[::4, ::4], {"subfiletype": 1})
     file = encode_tiff_pages(thumbnail, (GREY, {}), thumbnail, (COLOUR, {}))
-    assert count_pages(file) == 2
+    assert FrameIndex(file).frame_count == 2
     assert np.array_equal(decode_image(file).pixels, GREY)
     assert np.array_equal(decode_image(file, page=1).pixels, COLOUR)
     with pytest.raises(InvalidParameter, match="page count is 2"):
@@ -235,7 +236,7 @@ def test_tiff_pages_exclude_thumbnails():
 def test_a_truncated_tiff_page_fails_only_itself():
     file = encode_tiff_pages((GREY, {}), (COLOUR, {}))
     file = file[: file.index(GREY.tobytes()) + GREY.size + 4]
-    assert count_pages(file) == 2
+    assert FrameIndex(file).frame_count == 2
     assert np.array_equal(decode_image(file).pixels, GREY)
     with pytest.raises(UnreadableImage, match="truncated"):
         decode_image(file, page=1)

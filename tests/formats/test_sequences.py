@@ -5,7 +5,6 @@ import av
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 
 from benchmarks.images import encode_image
 from limbal.errors import InvalidParameter, TooLarge, UnreadableImage, UnsupportedFormat
@@ -13,7 +12,7 @@ from limbal.formats.containers import decode_capture
 from limbal.formats.sequences import open_recording
 from limbal.schemas.options import MAX_PIXELS
 from tests.support.image_files import encode_tiff_pages
-from tests.support.videos import write_video
+from tests.support.videos import encode_animation, write_video
 
 TEXTURE = cv2.resize(np.random.default_rng(0).integers(0, 40, (12, 16), np.uint8), (64, 48))
 FRAMES = [TEXTURE + np.uint8(8 * index) for index in range(24)]
@@ -128,15 +127,15 @@ def test_mjpeg_has_no_times(tmp_path, boundary):
     assert {frame.time_seconds for frame in frames} == {None}
 
 
-@pytest.mark.parametrize("suffix", ["png", "webp", "gif", "avif", "tif"])
+@pytest.mark.parametrize("suffix", ["png", "webp", "gif", "avif", "tiff"])
 def test_a_multi_frame_image_gives_each_frame_and_reports_truncation(tmp_path, suffix):
-    first, *others = map(Image.fromarray, FRAMES[:4])
-    first.save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=others, duration=[40, 80, 20, 40])
+    path = tmp_path / f"a.{suffix}"
+    path.write_bytes(encode_animation(FRAMES[:4], suffix, duration=[40, 80, 20, 40]))
     frames = read_frames(path)
     assert list_frame_indices(frames) == [0, 1, 2, 3]
-    assert [frame.time_seconds for frame in frames] == ([None] * 4 if suffix == "tif" else [0, 0.04, 0.12, 0.14])
+    assert [frame.time_seconds for frame in frames] == ([None] * 4 if suffix == "tiff" else [0, 0.04, 0.12, 0.14])
     os.truncate(path, int(0.7 * path.stat().st_size))
-    if suffix in ("png", "gif", "tif"):
+    if suffix in ("png", "gif", "tiff"):
         assert list_frame_indices(read_until_error(path, "truncated")) == [0, 1]
 
 

@@ -34,7 +34,10 @@ AGENCIES = {"destination_agency": "A", "originating_agency": "B"}
 def test_segment_returns_every_included_output(http, png, method):
     query = {"method": method, "include": "layers,overlay,polar,contours,stages,image"}
     result = http.post("/v1/segment", params=query, content=png).json()
-    assert (result["method"], result["image"]) == (method, {"width": 640, "height": 480, "bit_depth": 8})
+    assert (result["method"], result["image"]) == (
+        method,
+        {"width": 640, "height": 480, "bit_depth": 8, "frame_count": 1},
+    )
     assert set(result["eyelids"]["upper"]) == {"line", "curve", "cut_y"}
     assert set(result["timings_ms"]) == {"decode", "segment", "quality", "encode"}
     images = {name[:-4]: decode_base64_png(value) for name, value in result.items() if name.endswith("_png")}

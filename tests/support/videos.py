@@ -6,7 +6,9 @@ from functools import cache
 import av
 import cv2
 import numpy as np
+from PIL import Image
 
+from benchmarks.images import encode_image
 from limbal.imaging.colour import convert_to_grey
 from tests.support.eyes import load_eye
 
@@ -40,3 +42,8 @@ def write_video(path, frames, codec="libx264", milliseconds=None, configure=None
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def encode_animation(frames, file_format, **options):
+    first, *others = map(Image.fromarray, frames)
+    return encode_image(first, file_format, save_all=True, append_images=others, **options)

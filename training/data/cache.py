@@ -20,7 +20,7 @@ SampleFactory = Callable[[int], Iterable[tuple[Category, Sample]]]
 
 def compute_cache_key(paths: Iterable[Path], *parameters: object) -> str:
     digest = hashlib.sha256(repr(parameters).encode())
-    for path in paths:
+    for path in dict.fromkeys(paths):  # one COCO file holds the masks of every image
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
 

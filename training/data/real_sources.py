@@ -26,7 +26,7 @@ _load_labeler = cache(PseudoLabeler)
 
 
 def prepare_real_source(
-    cache_directory: Path, source: Source, default_kind: str, teacher: Path | None, worker_count: int
+    cache_directory: Path, source: Source, default_kind: str | None, teacher: Path | None, worker_count: int
 ) -> PreparedSource:
     """`teacher` is the models directory that labels the images that have no mask. Without one, they are left out."""
     entries = read_dataset(source.directory, default_kind)

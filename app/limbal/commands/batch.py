@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import Any
 
-from limbal.commands.inputs import InputFile, read_input_file
+from limbal.commands.inputs import InputFile, read_input_file, report_further_frames
 from limbal.commands.reporting import print_json, report_failure, track_progress
 from limbal.commands.runners import build_finished_future, collect_outcomes, open_runner
 from limbal.errors import InputError, LimbalError, NoIris
@@ -27,6 +27,7 @@ def run_batch(
             content = read_input_file(file.path)
         except InputError as error:
             return file, build_finished_future(Outcome.from_error(error))
+        report_further_frames(file.path, content)
         return file, runner.submit_operation(operation, [("image", content)])
 
     exit_status = 0

@@ -8,7 +8,7 @@ from limbal.commands.inputs import find_input_files, read_required_file, require
 from limbal.commands.output_files import OutputFiles, get_record_extension
 from limbal.commands.reporting import encode_json, print_json, report_failure
 from limbal.commands.runners import run_single_operation
-from limbal.formats.images.headers import count_pages
+from limbal.formats.images.frames import FrameIndex
 from limbal.operations.base import Part
 from limbal.operations.enroll import Enroll
 from limbal.records.record import FILE_EXTENSIONS
@@ -38,7 +38,7 @@ def read_frames(arguments: Namespace, excluded_directory: Path | None = None) ->
     all_files = require_input_files([file for group in files.values() for file in group])
     contents = {file.path: read_required_file(file.path) for file in all_files}
     parts: list[Part] = [(part, contents[file.path]) for name, part in PART_NAMES.items() for file in files[name]]
-    return parts, [file.path for file in all_files for _ in range(count_pages(contents[file.path]))]
+    return parts, [file.path for file in all_files for _ in range(FrameIndex(contents[file.path]).frame_count)]
 
 
 def report_frames(sources: list[str], frames: list[FrameSummary], problems: list[EnrollmentProblem]) -> None:

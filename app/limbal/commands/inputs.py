@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from limbal.commands.reporting import report_failure
 from limbal.errors import InvalidParameter, TooLarge, UnreadableImage
+from limbal.formats.images.frames import FrameIndex
 from limbal.schemas.options import IMAGE_SUFFIXES
 
 MAX_FILE_BYTES = 2**29  # more than 64 megapixels of uncompressed 16-bit RGBA
@@ -63,6 +65,16 @@ def read_input_file(path: str | Path) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise UnreadableImage(f"The file cannot be read: {error.strerror}.") from None
+
+
+def report_further_frames(path: str, content: bytes) -> None:
+    """For a command that reads only a file's first frame."""
+    try:
+        frame_count = FrameIndex(content).frame_count
+    except TooLarge:  # the operation fails with that message
+        return
+    if frame_count > 1:
+        report_failure(path, f"Only the first of its {frame_count} frames is used. `limbal track` reads them all.")
 
 
 def read_required_file(path: str | Path) -> bytes:

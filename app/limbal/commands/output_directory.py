@@ -152,6 +152,8 @@ class OutputDirectory:
     def write_summary(self) -> None:
         for old_directory, new_directory in self._moved_directories:
             self.summary.remove_moved_failures(old_directory, new_directory)
+        for paths in filter(None, map(self.find_listed_paths, self.summary.list_sources_without_eye_cells())):
+            self.add_summary_row(paths)
         self.summary.write_file()
 
     def _find_own_paths(self, source: str, content_hash: str, stems: list[str]) -> OutputPaths | None:

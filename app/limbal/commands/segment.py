@@ -12,7 +12,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from limbal.commands.inputs import InputFile, find_input_files, read_input_file, require_input_files
+from limbal.commands.inputs import (
+    InputFile,
+    find_input_files,
+    read_input_file,
+    report_further_frames,
+    require_input_files,
+)
 from limbal.commands.output_checksums import Document
 from limbal.commands.output_directory import (
     OutputDirectory,
@@ -32,6 +38,11 @@ from limbal.schemas.parameters import SegmentParameters
 
 def run_command(arguments: Namespace) -> int:
     files = require_input_files([file for file in find_input_files(arguments.paths) if not is_output_image(file.path)])
+    writes_coco = arguments.coco or arguments.coco_rle
+    if writes_coco:
+        from limbal.commands.annotations import check_annotations, write_annotations
+
+        check_annotations(arguments.out, files, overwrite=arguments.overwrite)
     with SignalGuard() as guard, ExitStack() as resources:
         runner = open_runner(arguments, files, resources)
         configuration = repr((runner.describe_configuration(), arguments.parameters))
@@ -39,6 +50,7 @@ def run_command(arguments: Namespace) -> int:
             run = SegmentRun(
                 arguments.parameters,
                 arguments.overlay,
+                writes_coco,
                 runner,
                 configuration,
                 OutputDirectory(arguments.out, arguments.overwrite),
@@ -49,6 +61,8 @@ def run_command(arguments: Namespace) -> int:
             finally:
                 with guard.defer_signals():
                     run.directory.write_summary()
+            if writes_coco:
+                write_annotations(arguments.out, files, run.directory, uses_run_lengths=arguments.coco_rle)
     counts = run.counts
     totals = f"{counts['segmented']} segmented, {counts['skipped']} already done, {counts['failed']} failed"
     print(f"{totals}. See {arguments.out}.")
@@ -61,6 +75,7 @@ class SegmentRun:
 
     parameters: SegmentParameters
     writes_overlay: bool
+    needs_layers: bool
     runner: Runner
     configuration: str
     directory: OutputDirectory
@@ -93,6 +108,7 @@ class SegmentRun:
     ) -> Iterator[tuple[tuple[OutputPaths, Document], Future[Outcome[Any]]]]:
         """One job for each file whose outputs are not current."""
         include = (*self.parameters.include, "overlay") if self.writes_overlay else self.parameters.include
+        include = (*include, "layers") if self.needs_layers else include
         operation = SegmentIris(self.parameters.model_copy(update={"include": include}), renders=True)
         for file in track_progress(files):
             try:
@@ -106,8 +122,11 @@ class SegmentRun:
                     self.directory.remove_outdated_outputs(listed_paths)
                 self._record_failure(file.path, error)
                 continue
+            report_further_frames(file.path, content)
             fingerprint = hashlib.sha256((self.configuration + content_hash).encode()).hexdigest()
-            if self.directory.is_current(paths, fingerprint, ("mask", "overlay") if self.writes_overlay else ("mask",)):
+            image_names = ("mask", "overlay") if self.writes_overlay else ("mask",)
+            lacks_layers = self.needs_layers and "layers_png" not in (paths.document or {})
+            if not lacks_layers and self.directory.is_current(paths, fingerprint, image_names):
                 self.directory.add_summary_row(paths)
                 self.counts["skipped"] += 1
                 continue

@@ -2,6 +2,7 @@
 
 DIRECTORY/images/NAME.ext   the images, at any depth
 DIRECTORY/labels/NAME.png   their masks, if any; also in `masks/`, or named NAME_mask.png
+DIRECTORY/annotations.json  COCO masks, in place of `labels/`
 DIRECTORY/index.csv         optional: `file`, and any of `kind`, `eye`, `box`, `blink` and the CIRCLE_COLUMNS
 """
 
@@ -9,7 +10,7 @@ import csv
 import io
 import math
 import re
-import unicodedata
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from limbal.errors import InvalidParameter, UnreadableImage
+from limbal.evaluation.annotations import ImageAnnotations, normalize_name, read_annotations
+from limbal.formats.coco import COCO_NAME
 from limbal.geometry import Circle
 from limbal.schemas.options import IMAGE_SUFFIXES, LABEL_KINDS
 
@@ -44,6 +47,7 @@ class LabelledImage:
     left_iris: Circle | None = None
     right_iris: Circle | None = None
     is_blink: bool = False
+    annotations: ImageAnnotations | None = None  # if `mask_path` is a COCO file
 
     @property
     def has_label(self) -> bool:
@@ -52,6 +56,11 @@ class LabelledImage:
     def read_mask(self, shape: tuple[int, ...]) -> np.ndarray:
         """(H, W) uint8: the class of each pixel for the kind `classes`, otherwise 1 on the region, else 0."""
         assert self.mask_path is not None
+        if self.annotations:
+            try:
+                return self.annotations.draw_mask(self.kind, shape[0], shape[1])
+            except ValueError as error:
+                raise InvalidParameter(f"{self.mask_path} does not fit {self.path.name}: {error}.") from None
         try:
             with Image.open(self.mask_path) as file:
                 image = ImageOps.exif_transpose(file)
@@ -86,8 +95,12 @@ def _extract_mask_values(image: Image.Image, *, has_classes: bool) -> np.ndarray
     return colour * (alpha > 0) if has_classes else alpha * (colour > 0)
 
 
-def read_dataset(directory: Path, default_kind: str = "ring") -> list[LabelledImage]:
-    """The entries of `directory`. `default_kind` applies to masks for which index.csv names no kind."""
+def read_dataset(directory: Path, default_kind: str | None = None) -> list[LabelledImage]:
+    """The entries of `directory`.
+
+    Args:
+        default_kind: of masks for which index.csv names no kind. None is `ring` for files and `usable` for COCO.
+    """
     children = {path.name.lower(): path for path in directory.glob("*")}
     images_directory = children.get("images", directory / "images")
     images = _list_images(images_directory)
@@ -96,9 +109,21 @@ def read_dataset(directory: Path, default_kind: str = "ring") -> list[LabelledIm
     masks = _take_adjacent_masks(images)
     for name in MASK_DIRECTORIES:
         masks |= _list_images(children[name]) if name in children else {}
-    mask_paths = _match_masks(images, masks)
+    annotations: dict[Path, ImageAnnotations] = {}
+    if (coco_path := children.get(COCO_NAME)) and children.keys().isdisjoint(MASK_DIRECTORIES):
+        annotations = read_annotations(coco_path, images)
+        mask_paths = {path: coco_path for path, entry in annotations.items() if entry.select_kind(None)}
+    else:
+        if coco_path:
+            warnings.warn(f"{coco_path} is ignored, because a directory of masks lies beside it.", stacklevel=2)
+        mask_paths = _match_masks(images, masks)
+
+    def build_entry(path: Path, row: dict[str, str]) -> LabelledImage:
+        kind = annotations[path].select_kind(default_kind) if path in annotations else default_kind or "ring"
+        return _build_entry(path, mask_paths.get(path), annotations.get(path), row, kind)
+
     if "index.csv" not in children:
-        return [_build_entry(path, mask_paths.get(path), {}, default_kind) for path in images]
+        return [build_entry(path, {}) for path in annotations or images]
 
     paths_by_name = {name: path for path, name in images.items()}
     entries: dict[Path, LabelledImage] = {}
@@ -108,20 +133,16 @@ def read_dataset(directory: Path, default_kind: str = "ring") -> list[LabelledIm
                 raise ValueError("`file` is empty")
             path = images_directory / row["file"]
             if path not in images:
-                name = _normalize_name(row["file"].replace("\\", "/"))
+                name = normalize_name(row["file"].replace("\\", "/"))
                 path = paths_by_name.get(name) or paths_by_name.get(name.removeprefix("images/"), path)
             if path in entries:
                 raise ValueError(f"{row['file']} is listed twice")
-            entries[path] = _build_entry(path, mask_paths.get(path), row, default_kind)
+            entries[path] = build_entry(path, row)
         except ValueError as error:
             raise InvalidParameter(f"{children['index.csv']}, line {line_number}: {error}.") from None
     if not entries:
         raise InvalidParameter(f"{children['index.csv']} lists no image.")
     return list(entries.values())
-
-
-def _normalize_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _remove_extension(name: str) -> str:
@@ -131,7 +152,7 @@ def _remove_extension(name: str) -> str:
 def _list_images(directory: Path) -> dict[Path, str]:
     """Each image file below `directory` that is not hidden, and its normalized relative path."""
     names = {
-        path: _normalize_name(path.relative_to(directory).as_posix())
+        path: normalize_name(path.relative_to(directory).as_posix())
         for path in sorted(directory.rglob("*", recurse_symlinks=True))
     }
     return {
@@ -213,17 +234,25 @@ def _parse_numbers(row: dict[str, str], column: str, count: int) -> tuple[float,
     return values
 
 
-def _build_entry(path: Path, mask_path: Path | None, row: dict[str, str], default_kind: str) -> LabelledImage:
+def _build_entry(
+    path: Path,
+    mask_path: Path | None,
+    annotations: ImageAnnotations | None,
+    row: dict[str, str],
+    default_kind: str | None,
+) -> LabelledImage:
     kind = row.get("kind", "").lower() or (default_kind if mask_path or default_kind == "none" else None)
     if kind and kind not in LABEL_KINDS:
         raise ValueError(f"`kind` is {kind!r}; expected one of {', '.join(LABEL_KINDS)}")
     if kind and kind != "none" and mask_path is None:
-        raise ValueError(f"{path.name} has no mask in `labels` or `masks`")
+        raise ValueError(f"{path.name} has no mask in `labels` or `masks`, or in {COCO_NAME}")
     circles = {name: Circle(*values) if (values := _parse_numbers(row, name, 3)) else None for name in CIRCLE_COLUMNS}
     if any(circle and circle.r <= 0 for circle in circles.values()):
         raise ValueError("a circle is `x y r`, with a positive radius")
-    eye = " ".join(_normalize_name(row.get("eye", "")).split()) or None
+    eye = " ".join(normalize_name(row.get("eye", "")).split()) or None
     if (blink := row.get("blink", "").lower()) not in BLINK_VALUES:
         raise ValueError(f"`blink` is {blink!r}; expected 0 or 1")
     box = _parse_numbers(row, "box", 4)
-    return LabelledImage(path, kind, mask_path, eye, box=box, is_blink=BLINK_VALUES[blink], **circles)
+    return LabelledImage(
+        path, kind, mask_path, eye, box=box, is_blink=BLINK_VALUES[blink], annotations=annotations, **circles
+    )

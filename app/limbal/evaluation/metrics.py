@@ -1,5 +1,6 @@
 """The metrics of one image. An image in which no iris was found is scored as an empty mask."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,11 +15,17 @@ from limbal.imaging.sampling import Window
 from limbal.results import Layer, Segmentation
 
 RING_LAYERS = (Layer.USABLE, Layer.LASH, Layer.REFLECTION)
-LAYERS_BY_KIND = {"ring": RING_LAYERS, "usable": (Layer.USABLE,), "classes": (*RING_LAYERS, Layer.PUPIL)}
+LAYERS_BY_KIND = {
+    "ring": RING_LAYERS,
+    "usable": (Layer.USABLE,),
+    "classes": (*RING_LAYERS, Layer.PUPIL),
+    "pupil": (Layer.PUPIL,),
+}
 FIRST_IRIS_CLASS = 2
 # Tolerances, in labelled limbus radii: the Hausdorff distance of a circle, and the match of one iris of two.
 MAX_PUPIL_ERROR, MAX_LIMBUS_ERROR = 0.1, 0.2
 MAX_CENTRE_ERROR, MAX_RADIUS_ERROR = 0.5, 0.3
+MAX_PUPIL_CENTRE_ERROR = 5.0  # pixels, as in the pupillometry literature
 
 
 def read_ground_truth(entry: LabelledImage, shape: tuple[int, ...]) -> np.ndarray | None:
@@ -33,6 +40,8 @@ def compute_image_metrics(
 ) -> dict[str, float]:
     """Every metric that the labels of `entry` allow. Labels of a single iris are compared with `results[0]`."""
     result = results[0] if results else None
+    if entry.is_blink or (entry.kind == "pupil" and ground_truth is not None and not ground_truth.any()):
+        return {"blinks_answered": float(bool(result))}
     metrics = {"answered": float(bool(result)), "accepted": float(bool(result and result.quality.acceptable))}
     if result and (ring_area := np.isin(result.iris.label_map, RING_LAYERS).sum()):
         metrics["kept"] = np.count_nonzero(result.iris.label_map == Layer.USABLE) / ring_area
@@ -47,6 +56,8 @@ def compute_image_metrics(
             for name, use_lines in (("curve_iou", False), ("line_iou", True)):
                 ring = _draw_ring(result, use_lines=use_lines) if result else prediction
                 metrics[name] = compute_mask_metrics(ring, ground_truth)["iou"]
+        if entry.kind == "pupil":
+            metrics |= _compute_pupil_centre_metrics(ground_truth, result)
     if entry.box:
         metrics["box_iou"] = _compute_box_iou(result, entry.box) if result else 0.0
     return metrics | _compute_circle_metrics(entry, result) | _compute_eye_pair_metrics(entry, results)
@@ -67,6 +78,15 @@ def compute_mask_metrics(prediction: np.ndarray, ground_truth: np.ndarray) -> di
         "e1": (false_positives + false_negatives) / ground_truth.size,
         "e2": (false_positive_rate + false_negatives / max(expected_area, 1)) / 2,
     }
+
+
+def _compute_pupil_centre_metrics(ground_truth: np.ndarray, result: Segmentation | None) -> dict[str, float]:
+    """The reference is the centroid of the (H, W) bool mask."""
+    if not result:
+        return {"pupil_within_5px": 0.0}
+    y, x = np.mean(np.nonzero(ground_truth), 1)
+    error = math.hypot(result.pupil.x - x, result.pupil.y - y)
+    return {"pupil_within_5px": float(error <= MAX_PUPIL_CENTRE_ERROR), "pupil_centre_error_px": error}
 
 
 def _compute_circle_metrics(entry: LabelledImage, result: Segmentation | None) -> dict[str, float]:

@@ -34,6 +34,14 @@ class Prediction(NamedTuple):
     results: list[Segmentation]
 
 
+class Comparisons(NamedTuple):
+    """The (N, N) distances between N images, and each image's identity and verdict."""
+
+    distances: np.ndarray
+    eyes: np.ndarray
+    accepted: np.ndarray
+
+
 @dataclass(frozen=True)
 class Case:
     """One image. `error` says why it or its mask could not be read; `metrics` is then empty."""
@@ -53,6 +61,17 @@ class Evaluation:
     cases: list[Case]
 
     @cached_property
+    def comparisons(self) -> Comparisons | None:
+        """Of the open eyes that have an identity."""
+        if not (cases := [case for case in self.cases if case.entry.eye and "accepted" in case.metrics]):
+            return None
+        return Comparisons(
+            compute_distance_matrix([case.template for case in cases]),
+            np.array([case.entry.eye for case in cases]),
+            np.array([case.metrics["accepted"] for case in cases], bool),
+        )
+
+    @cached_property
     def metrics(self) -> dict[str, float]:
         """The mean of each metric over the images that have it, and the matcher's error rates."""
         cases = [case for case in self.cases if not case.error]
@@ -60,11 +79,8 @@ class Evaluation:
         metrics = {name: fmean(case.metrics[name] for case in cases if name in case.metrics) for name in names}
         if centre_errors := [error for case in cases for error in case.centre_errors]:
             metrics["centre_error"] = median(centre_errors)
-        if identified := [case for case in cases if case.entry.eye]:
-            distances = compute_distance_matrix([case.template for case in identified])
-            eyes = np.array([case.entry.eye for case in identified])
-            accepted = np.array([case.metrics["accepted"] for case in identified], bool)
-            metrics |= compute_error_rates(distances, eyes, accepted)
+        if self.comparisons:
+            metrics |= compute_error_rates(*self.comparisons)
         return {"images": len(cases)} | {name: round(float(value), 4) for name, value in metrics.items()}
 
 

@@ -14,6 +14,8 @@ from limbal.schemas.options import Compression, Eye
 if TYPE_CHECKING:
     import numpy as np
 
+    from limbal.formats.images.frames import FrameIndex
+
 Orientation = Literal["normal", "flipped"]
 CompressionHistory = Literal["unknown", "lossless", "lossy"]
 Boundary = Literal["pupil", "limbus", "upper_eyelid", "lower_eyelid"]
@@ -91,7 +93,8 @@ class Capture:
 
     Attributes:
         payload: an image file, samples in `raw_layout`, or a caller's (H, W) or (H, W, C) array.
-        page: the zero-based page of a multi-page payload.
+        page: the zero-based frame of a payload that has several.
+        frames: those of an image file, which its captures share.
         declared_size: the width and height in pixels that a record's header gives.
         bit_depth: the significant bits of each sample.
         compression_history: a record's statement, or that of a PIL image's format; the payload's own encoding may be
@@ -102,6 +105,7 @@ class Capture:
     payload: bytes | np.ndarray = field(repr=False)
     _: KW_ONLY
     page: int = 0
+    frames: FrameIndex | None = field(default=None, repr=False, compare=False)
     eye: Eye | None = None
     captured_at: CaptureTime | None = None
     horizontal_orientation: Orientation | None = None
@@ -112,6 +116,10 @@ class Capture:
     raw_layout: RawLayout | None = None
     compression_history: CompressionHistory | None = None
     roll_degrees: float | None = None
+
+    @property
+    def frame_count(self) -> int:
+        return self.frames.frame_count if self.frames else 1
 
     @property
     def mirrored(self) -> bool:

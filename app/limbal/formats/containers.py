@@ -5,15 +5,19 @@ import numpy as np
 from limbal.errors import UnreadableImage
 from limbal.formats.capture import Capture, RawLayout
 from limbal.formats.images.decoding import DecodedImage, decode_array, decode_image
-from limbal.formats.images.headers import check_size, count_pages
+from limbal.formats.images.frames import FrameIndex
+from limbal.formats.images.headers import check_size
 from limbal.formats.records.codecs import read_record
 
 MAX_BIT_DEPTH = 16
 
 
 def read_captures(data: bytes, all_pages: bool = False) -> list[Capture]:
-    """A record's images, or an image file's first page, or with `all_pages` each page of a TIFF."""
-    return read_record(data) or [Capture(data, page=page) for page in range(count_pages(data) if all_pages else 1)]
+    """A record's images, or an image file's first page, or with `all_pages` each of its frames."""
+    if captures := read_record(data):
+        return captures
+    frames = FrameIndex(data)
+    return [Capture(data, page=page, frames=frames) for page in range(frames.frame_count if all_pages else 1)]
 
 
 def decode_capture(capture: Capture, max_pixels: int, bit_depth: int | None = None) -> DecodedImage:
@@ -22,7 +26,7 @@ def decode_capture(capture: Capture, max_pixels: int, bit_depth: int | None = No
         return decode_array(capture.payload, max_pixels, bit_depth)
     if capture.raw_layout:
         return _decode_raw(capture.payload, capture.raw_layout, capture.bit_depth or 0, max_pixels, bit_depth)
-    decoded = decode_image(capture.payload, max_pixels, bit_depth, capture.page)
+    decoded = decode_image(capture.payload, max_pixels, bit_depth, capture.page, capture.frames)
     # The declared depth is only a lower bound, since a 16-bit PNG may have been scaled to its full range.
     if decoded.bit_depth < (capture.bit_depth or 0) < MAX_BIT_DEPTH:
         decoded = decode_image(capture.payload, max_pixels, capture.bit_depth, capture.page)

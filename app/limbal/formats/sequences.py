@@ -1,7 +1,6 @@
 """The frames of a recording, one at a time: a video, a multi-frame image, a directory or a caller's iterable."""
 
 import os
-import re
 from collections.abc import Buffer, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -9,14 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from natsort import natsorted, ns
 from PIL import Image
 
 from limbal.errors import InputError, InvalidParameter, TooLarge, UnreadableImage
 from limbal.formats.capture import Capture
 from limbal.formats.containers import read_captures
-from limbal.formats.images.decoding import DECODE_ERRORS
-from limbal.formats.images.headers import TiffTag, check_size, detect_format
+from limbal.formats.files import sort_naturally
+from limbal.formats.images.headers import DECODE_ERRORS, TiffTag, check_size, detect_format
 from limbal.formats.sources import Source, read_source
 from limbal.formats.video import Frame, open_video
 from limbal.schemas.options import IMAGE_SUFFIXES
@@ -26,8 +24,6 @@ type Recording = str | os.PathLike[str] | Iterable[Source]
 # Pillow reads these from the file frame by frame, so a stack may be of any length.
 STREAMED_FORMATS = ("TIFF", "PNG", "WEBP", "AVIF", "GIF")
 SIGNATURE_LENGTH = 64
-# Such as 12.25.png, which precedes 12.5.png.
-TIMESTAMP_NAME = re.compile(r"[^\d.]*\d+\.\d+\.\w+")
 
 
 class FrameSequence(NamedTuple):
@@ -81,8 +77,7 @@ def _read_source_frames(source: Source) -> list[Frame]:
 
 def _list_frame_files(directory: Path, excluded_paths: Collection[Path]) -> list[Path]:
     names = [name for name in os.listdir(directory) if name.lower().endswith(IMAGE_SUFFIXES) and name[0] != "."]
-    is_decimal = all(map(TIMESTAMP_NAME.fullmatch, names))
-    paths = [directory / name for name in natsorted(names, alg=ns.IGNORECASE | (ns.FLOAT | ns.NOEXP) * is_decimal)]
+    paths = [directory / name for name in sort_naturally(names)]
     if not (paths := [path for path in paths if path not in excluded_paths and not path.is_dir()]):
         raise InvalidParameter("The directory holds no file that is named like an image. Subdirectories are not read.")
     return paths

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from limbal.formats.capture import Capture
 from limbal.operations.outcome import Outcome
 from limbal.rendering.json_chunks import Blob
-from limbal.schemas.options import Extra, Profile
+from limbal.schemas.options import FRAME_COUNT_HEADER, Extra, Profile
 
 if TYPE_CHECKING:
     import numpy as np
@@ -117,6 +117,8 @@ class Job[P, R](Operation[P, R]):
             if not self.renders:
                 return Outcome(self.compute_value(context, inputs))
             outcome = self.render_value(self.compute_value(context, inputs))
+            if outcome.headers and (frame_count := inputs[0][0].frame_count) > 1:  # the body is a file, not JSON
+                outcome.headers = {**outcome.headers, FRAME_COUNT_HEADER: str(frame_count)}
             if outcome.value is not None:
                 # Serialized only here, after the pixels are freed, because the JSON may be large.
                 outcome.value, outcome.body = None, [to_json(outcome.value), *outcome.body]

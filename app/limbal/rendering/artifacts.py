@@ -26,7 +26,13 @@ def build_document(result: Segmentation, include: Collection[Extra] = ()) -> Res
     document = Result(
         method=result.method,
         model_version=result.model_version,
-        image=ImageInfo(width=width, height=height, bit_depth=result.bit_depth, eye=result.capture.eye),
+        image=ImageInfo(
+            width=width,
+            height=height,
+            bit_depth=result.bit_depth,
+            frame_count=result.capture.frame_count,
+            eye=result.capture.eye,
+        ),
         eye=result.eye,
         eye_source=result.eye_source,
         roll_degrees=_round_angle(result.roll_degrees),

@@ -27,6 +27,7 @@ WEIGHT_SETS: tuple[WeightSet, ...] = get_args(WeightSet)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 DEFAULT_PROFILE: Profile = "recognition"
 DEFAULT_WEIGHTS: WeightSet = "research"
+FRAME_COUNT_HEADER = "Limbal-Frame-Count"
 LABEL_KINDS = ("ring", "usable", "classes", "pupil", "none")
 FORMATS = (
     *("PNG", "JPEG", "BMP", "TIFF", "JPEG 2000", "WebP", "PGM/PPM", "HEIC", "AVIF"),

@@ -20,6 +20,8 @@ class ImageInfo(Model):
     height: int
     bit_depth: int
     """The depth by which the samples were scaled."""
+    frame_count: int = 1
+    """The frames or pages in the file. Only a batch and an enrollment read those after the first."""
     eye: Eye | None = define_optional_field()
     """The subject's own left or right, when a record states it."""
 
@@ -41,6 +43,8 @@ class Result(Model):
 
     index: int | None = define_optional_field()
     """In a batch, the position of the part that this result came from."""
+    frame: int | None = define_optional_field()
+    """In a batch, the frame of that part, from 0."""
     method: Method
     model_version: str
     image: ImageInfo

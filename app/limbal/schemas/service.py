@@ -16,6 +16,7 @@ class Problem(Model):
     """RFC 9457."""
 
     index: int | None = define_optional_field("In a batch, the index of the part that failed.")
+    frame: int | None = define_optional_field("In a batch, the frame of that part, from 0.")
     type: str = "about:blank"
     title: str
     status: int

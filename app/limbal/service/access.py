@@ -6,13 +6,16 @@ import ipaddress
 import re
 
 from limbal.errors import BadRequest, ConfigurationError, Forbidden, Unauthorized
+from limbal.schemas.options import FRAME_COUNT_HEADER
 from limbal.schemas.records import ACCEPTABLE_HEADER, SCORE_HEADER
 from limbal.service.exchange import Exchange
 from limbal.service.responses import Header, Response
 from limbal.settings import Settings
 
 PROTECTED_PREFIXES = ("/v1/", "/metrics")
-EXPOSED_HEADERS = f"Content-Disposition, {ACCEPTABLE_HEADER}, {SCORE_HEADER}, Retry-After, X-Request-ID".encode()
+EXPOSED_HEADERS = ", ".join(
+    ["Content-Disposition", ACCEPTABLE_HEADER, SCORE_HEADER, FRAME_COUNT_HEADER, "Retry-After", "X-Request-ID"]
+).encode()
 PREFLIGHT_HEADERS = [
     (b"access-control-allow-methods", b"DELETE, GET, POST"),
     (b"access-control-allow-headers", b"Authorization, Content-Encoding, Content-Type, X-Request-ID"),

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from limbal.schemas.options import FRAME_COUNT_HEADER
 from limbal.schemas.records import ACCEPTABLE_HEADER, SCORE_HEADER
 from limbal.schemas.service import Problem
 from limbal.service.responses import PROBLEM_MEDIA_TYPE
@@ -31,6 +32,9 @@ PROBLEM_CODES = {
     507: "`gallery_full`",
 }
 GALLERY_STATUSES = 403, 404, 409, 507
+FILE_HEADERS = {
+    FRAME_COUNT_HEADER: {"description": "The frames of an upload that has several.", "schema": {"type": "integer"}}
+}
 RECORD_HEADERS = {
     ACCEPTABLE_HEADER: {"description": "Whether each eye passes the profile.", "schema": {"type": "boolean"}},
     SCORE_HEADER: {"description": "The quality score of the worse eye.", "schema": {"type": "integer"}},
@@ -95,7 +99,9 @@ def _describe_operation(route: ImageRoute, response_schema: Schema, schemas: dic
         "content": {route.media_type: {"schema": response_schema}},
     }
     if route.media_type == RECORD_MEDIA_TYPE:
-        success["headers"] = RECORD_HEADERS
+        success["headers"] = RECORD_HEADERS | FILE_HEADERS
+    elif route.media_type == "image/png":
+        success["headers"] = FILE_HEADERS
     statuses = sorted(status for status in PROBLEM_CODES if route.uses_gallery or status not in GALLERY_STATUSES)
     alternatives = 'The file may also be the raw body, or JSON: `{"image": "<base64>"}`.'
     return {

@@ -11,6 +11,7 @@ import numpy as np
 
 from limbal.errors import UnsupportedFormat
 from limbal.formats.capture import HISTORY_COMMENTS
+from limbal.formats.images.frames import FrameIndex
 from limbal.formats.images.headers import (
     JPEG2000_CODESTREAM_SIGNATURE,
     ImageHeader,
@@ -193,7 +194,8 @@ def _decode_heic(data: bytes, header: ImageHeader, page: int) -> StoredImage:
     import pillow_heif
 
     # libheif applies the container's rotation, which replaces the EXIF orientation.
-    image = pillow_heif.open_heif(data)
+    file = pillow_heif.open_heif(data)
+    image = file[sorted(range(len(file)), key=lambda index: index != file.primary_index)[page]]
     return StoredImage(
         np.array(image),  # a view would not keep libheif's buffer alive
         is_lossy=_is_heif_lossy(data),
@@ -214,3 +216,31 @@ DECODERS: dict[str, Callable[[bytes, ImageHeader, int], StoredImage]] = {
     "AVIF": _decode_avif,
     "HEIC": _decode_heic,
 }
+
+
+def decode_page(frames: FrameIndex, format_name: str, header: ImageHeader, page: int) -> StoredImage:
+    """`header` is the checked one of that page."""
+    if page and format_name in ("JPEG", "PGM/PPM"):
+        return DECODERS[format_name](frames.get_frame_bytes(page), header, 0)
+    if page and format_name in ("PNG", "WebP", "AVIF"):
+        return _decode_animation_frame(frames, format_name, header, page)
+    return DECODERS[format_name](frames.data, header, page)
+
+
+def _decode_animation_frame(frames: FrameIndex, format_name: str, header: ImageHeader, page: int) -> StoredImage:
+    """A frame may hold only its changes, which Pillow composes with the frames before it."""
+    image = frames.animation
+    if image.width * image.height > header.width * header.height:
+        raise ValueError("the animation is larger than its header states")
+    image.seek(page)
+    is_lossy = (
+        _is_heif_lossy(frames.data)
+        if format_name == "AVIF"
+        else format_name == "WebP" and b"VP8 " in read_webp_chunks(frames.data)
+    )
+    return StoredImage(
+        np.array(image) if image.mode.startswith("I") else _copy_pillow_pixels(image),
+        is_lossy=is_lossy,
+        icc_profile=image.info.get("icc_profile"),
+        orientation=image.getexif().get(TiffTag.ORIENTATION, 1),
+    )

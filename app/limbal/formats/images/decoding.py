@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from limbal.errors import InvalidParameter, UnreadableImage
-from limbal.formats.images.decoders import DECODERS
-from limbal.formats.images.headers import HEADER_ERRORS, check_size, detect_format, read_header
+from limbal.formats.images.decoders import decode_page
+from limbal.formats.images.frames import FrameIndex
+from limbal.formats.images.headers import DECODE_ERRORS, check_size, detect_format, read_header
 from limbal.formats.images.samples import StoredImage, apply_exif_orientation, convert_to_8_bit
 from limbal.schemas.options import MAX_PIXELS
-
-# What the libraries raise on a truncated or corrupt file.
-DECODE_ERRORS = (*HEADER_ERRORS, OSError, SyntaxError, TypeError, EOFError, RuntimeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,18 +28,23 @@ class DecodedImage:
 
 
 def decode_image(
-    data: bytes, max_pixels: int = MAX_PIXELS, bit_depth: int | None = None, page: int = 0
+    data: bytes,
+    max_pixels: int = MAX_PIXELS,
+    bit_depth: int | None = None,
+    page: int = 0,
+    frames: FrameIndex | None = None,
 ) -> DecodedImage:
     """Decode an image file.
 
     Args:
         bit_depth: the significant bits of a 16-bit file that does not declare them. None infers them.
-        page: the index among a TIFF's pages, thumbnails excluded.
+        page: the index among the file's frames, thumbnails excluded.
+        frames: the file's index, if the caller decodes several frames.
     """
     format_name = detect_format(data)
     header = read_header(data, format_name, max_pixels, page)
     try:
-        image = DECODERS[format_name](data, header, page)
+        image = decode_page(frames or FrameIndex(data), format_name, header, page)
     except DECODE_ERRORS:
         raise UnreadableImage(f"The {format_name} file is truncated or corrupt.") from None
     return _convert_stored_image(image, bit_depth)

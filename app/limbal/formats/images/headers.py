@@ -19,10 +19,14 @@ from limbal.schemas.options import FORMATS, MAX_PIXELS, MAX_SIDE
 
 # What the parsers raise on a truncated or corrupt header.
 HEADER_ERRORS = (struct.error, ValueError, LookupError, ArithmeticError)
+# What the libraries raise on a truncated or corrupt file.
+DECODE_ERRORS = (*HEADER_ERRORS, OSError, SyntaxError, TypeError, EOFError, RuntimeError)
 # 1.3 GiB at MAX_PIXELS, which admits 8-bit RGBA JPEG 2000 and leaves room in a 2 GiB container.
 MAX_DECODED_BYTES_PER_PIXEL = 22
 # The temporary arrays of a band in `samples.py`, per sample of the band.
 BAND_PIXELS, BAND_BYTES_PER_SAMPLE = 2**18, 16
+# Pillow's RGBA canvas, its previous state, and the area to restore.
+ANIMATION_BYTES_PER_PIXEL = 12
 
 JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 JPEG2000_CODESTREAM_SIGNATURE = b"\xff\x4f\xff\x51"
@@ -221,7 +225,9 @@ def detect_format(data: bytes) -> str:
     for format_name, (signature, _) in HEADER_READERS.items():
         if signature.match(data):
             return format_name
-    raise UnsupportedFormat(f"The file is in none of the supported formats: {', '.join(FORMATS)}.")
+    raise UnsupportedFormat(
+        f"The file is in none of the supported formats: {', '.join(FORMATS)}. `limbal track` reads videos."
+    )
 
 
 def read_page_headers(data: bytes, format_name: str) -> list[ImageHeader]:
@@ -234,6 +240,10 @@ def read_page_headers(data: bytes, format_name: str) -> list[ImageHeader]:
 def read_header(data: bytes, format_name: str, max_pixels: int, page: int = 0) -> ImageHeader:
     """The header of one page, checked against the limits."""
     headers = read_page_headers(data, format_name)
+    if page and format_name != "TIFF":  # the first header bounds every frame
+        header = headers[0]
+        work_bytes = max(header.work_bytes, ANIMATION_BYTES_PER_PIXEL * header.width * header.height)
+        headers, page = [header._replace(work_bytes=work_bytes)], 0
     if not 0 <= page < len(headers):
         raise InvalidParameter(f"Page index {page} is out of range: the file's page count is {len(headers)}.")
     _check_header(headers[page], max_pixels)
@@ -257,14 +267,6 @@ def _check_header(header: ImageHeader, max_pixels: int) -> None:
             f"Decoding {header.width}x{header.height} pixels with {header.channel_count} channels of "
             f"{header.bit_depth} bits needs {header.peak_bytes >> 20:,} MiB, over the limit of {max_bytes >> 20:,} MiB."
         )
-
-
-def count_pages(data: bytes) -> int:
-    """The number of a TIFF's pages without its thumbnails; 1 for any other file, including an unreadable one."""
-    try:
-        return len(read_page_headers(data, detect_format(data)))
-    except UnreadableImage, UnsupportedFormat:  # not TooLarge, for too many pages to count
-        return 1
 
 
 def estimate_image_cost(data: bytes, max_pixels: int = MAX_PIXELS, page: int = 0) -> tuple[int, int]:

@@ -22,7 +22,7 @@ TIFF_FIELD_FORMATS = {1: "B", 3: "H", 4: "I", 7: "B", 16: "Q"}
 CONTAINER_BOXES = {b"jp2h": 0, b"meta": 4, b"iprp": 0, b"ipco": 0}
 
 
-def iterate_jpeg_segments(data: bytes) -> Iterator[tuple[int, memoryview, int]]:
+def iterate_jpeg_segments(data: bytes | memoryview) -> Iterator[tuple[int, memoryview, int]]:
     """Yield the marker, payload and marker offset of each segment, up to and including EOI."""
     offset, view = 2, memoryview(data)
     for _ in range(MAX_SEGMENT_COUNT):
@@ -129,6 +129,7 @@ def iterate_tiff_directories(data: bytes | memoryview) -> Iterator[TiffDirectory
         if len(visited_offsets) == MAX_TIFF_DIRECTORY_COUNT or total_tag_count > MAX_TIFF_TAG_COUNT:
             raise TooLarge(
                 f"The TIFF file is over the limit of {MAX_TIFF_DIRECTORY_COUNT:,} pages or {MAX_TIFF_TAG_COUNT:,} tags."
+                " `limbal track` reads any number of pages."
             )
         # Reversed, so that the first of duplicate tags wins, as in libtiff.
         entries = reversed(list(field_layout.iter_unpack(data[start:end])))
