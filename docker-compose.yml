@@ -1,4 +1,4 @@
-# nginx on http://127.0.0.1:8080/iris/, in front of two replicas.
+# nginx on http://127.0.0.1:8080/iris/, in front of two replicas. The profile `gallery` adds PostgreSQL.
 
 x-hardened: &hardened
   read_only: true
@@ -14,6 +14,11 @@ x-replica: &replica
   init: true
   environment:
     LIMBAL_API_KEYS: ${LIMBAL_API_KEYS:-}
+    # A password turns the gallery on.
+    LIMBAL_GALLERY: ${GALLERY_PASSWORD:+postgresql://limbal@database/limbal}
+    PGPASSWORD: ${GALLERY_PASSWORD:-}
+  depends_on:
+    database: { condition: service_healthy, required: false }
   cpus: ${REPLICA_CPUS:-1}
   mem_limit: ${REPLICA_MEMORY:-2g}
   memswap_limit: ${REPLICA_MEMORY:-2g} # no swap, which is a disk
@@ -22,6 +27,22 @@ x-replica: &replica
 services:
   limbal-a: *replica
   limbal-b: *replica
+  database:
+    <<: *hardened
+    profiles: [gallery]
+    image: docker.io/library/postgres:18-alpine
+    user: "70:70"
+    environment:
+      POSTGRES_USER: limbal
+      POSTGRES_PASSWORD: ${GALLERY_PASSWORD:-}
+    volumes: ["gallery:/var/lib/postgresql"]
+    tmpfs: ["/tmp", "/var/run/postgresql:uid=70,gid=70"]
+    networks: [inside]
+    healthcheck:
+      # Over TCP, on which the server that initializes the volume does not listen.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=limbal]
+      interval: 2s
+      retries: 30
   gateway:
     <<: *hardened
     image: docker.io/library/nginx:1.31-alpine
@@ -33,6 +54,9 @@ services:
     depends_on:
       limbal-a: { condition: service_healthy, restart: true }
       limbal-b: { condition: service_healthy, restart: true }
+
+volumes:
+  gallery: {}
 
 networks:
   inside: { internal: true } # the replicas have no route out
