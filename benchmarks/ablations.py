@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 import limbal
+from benchmarks.images import read_labelled_eye
 from limbal.evaluation.datasets import read_dataset
 from limbal.evaluation.run import evaluate_dataset
 from limbal.methods.hybrid import curvature, daugman
@@ -20,10 +21,10 @@ from limbal.methods.unsupervised import limbus, regions
 from limbal.methods.unsupervised import method as unsupervised
 from limbal.schemas.options import Method
 from limbal.settings import count_usable_cpus
-from tests.support.eyes import SUBJECTS, load_eye
 
 K_MEANS_CLASS_COUNT = 8
 COMPLETE = "Complete"
+LASH_EYES = ("subject_1", "subject_3", "subject_5", "subject_9", "grey")
 LASH_RECALL = ("synthetic", "lash_recall")
 
 Replacement = tuple[object, str, Callable[..., Any]]  # a module, the name of one of its functions, and a substitute
@@ -121,9 +122,11 @@ SHARED_STEPS = [
 
 def measure_lash_recall(method: Method) -> float:
     """The fraction of the synthetic eyes' eyelash pixels over the iris that the mask excludes."""
-    eyes = [load_eye(name) for name in SUBJECTS]
-    kept = np.concatenate([limbal.segment(eye.image, method).mask[eye.lash & eye.ring] for eye in eyes])
-    return float(1 - kept.mean())
+    kept = [
+        limbal.segment(image, method).mask[lash & visible & ~pupil]
+        for image, (visible, pupil, lash, *_) in map(read_labelled_eye, LASH_EYES)
+    ]
+    return float(1 - np.concatenate(kept).mean())
 
 
 @cache

@@ -17,6 +17,12 @@ def encode_image(pixels: np.ndarray | Image.Image, file_format: str = "PNG", **o
     return file.getvalue()
 
 
+def read_labelled_eye(name: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The image, and the masks of the visible iris and pupil, the pupil, eyelashes, reflections and the sclera."""
+    image, labels = (np.asarray(Image.open(EYES_DIRECTORY / f"{name}.{suffix}")) for suffix in ("jpg", "labels.png"))
+    return image, [labels & 1 << bit > 0 for bit in range(5)]
+
+
 def build_eye_image(width: int, height: int, colour: bool = False, seed: int = 7) -> np.ndarray:
     """An eye that fills the frame, with fresh sensor noise so that a large image does not compress unduly well."""
     eye = np.asarray(Image.open(EYES_DIRECTORY / ("colour.jpg" if colour else "grey.jpg")))

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from PIL import Image
 
-from benchmarks.images import EYES_DIRECTORY
+from benchmarks.images import EYES_DIRECTORY, read_labelled_eye
 from limbal import Ellipse
 
 SUBJECTS = ["subject_1", "subject_3", "subject_5", "subject_9", "grey"]  # five different irises
@@ -39,6 +38,5 @@ class LabelledEye:
 @cache
 def load_eye(name: str) -> LabelledEye:
     ellipses = json.loads((EYES_DIRECTORY / "ellipses.json").read_text())[name]
-    image, labels = (np.asarray(Image.open(EYES_DIRECTORY / f"{name}.{suffix}")) for suffix in ("jpg", "labels.png"))
-    masks = [labels & 1 << bit > 0 for bit in range(5)]
+    image, masks = read_labelled_eye(name)
     return LabelledEye(image, Ellipse(*ellipses["pupil"]), Ellipse(*ellipses["limbus"]), *masks)
