@@ -49,10 +49,3 @@ def test_the_gaze_angle_follows_the_foreshortening():
     frontal, off_axis = (limbal.segment(load_eye(name).image).off_axis_degrees for name in ("subject_9", "off_axis"))
     assert frontal < 15
     assert off_axis == pytest.approx(np.degrees(np.arccos(0.78)), abs=8)
-
-
-@pytest.mark.parametrize("method", ["fast", "hybrid"])
-def test_eyelids_at_the_sides_lower_the_confidence(method):
-    image = load_eye("both_lids").image
-    assert limbal.segment(image, method).confidence > 0.8
-    assert limbal.segment(np.rot90(image), method).confidence < 0.3

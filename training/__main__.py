@@ -11,7 +11,7 @@ import torch
 from limbal.errors import LimbalError
 from limbal.inference.manifest import resolve_models_directory
 from limbal.schemas.options import LABEL_KINDS
-from training.recipes.schema import Recipe, Source, load_recipe
+from training.recipes.schema import Recipe, Round, Source, load_recipe
 from training.run import Run
 from training.trainer import Resources
 
@@ -44,9 +44,14 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def resolve_sources(recipe: Recipe, data_directory: Path, added_sources: list[Source]) -> Recipe:
-    """Return the recipe with its own sources under `data_directory`, followed by `added_sources`."""
-    sources = [each.model_copy(update={"directory": data_directory / each.directory}) for each in recipe.sources]
-    return recipe.model_copy(update={"sources": sources + added_sources})
+    """Return the recipe with each round's sources under `data_directory`, followed by `added_sources`."""
+
+    def resolve_round(training_round: Round) -> Round:
+        sources = recipe.sources if training_round.sources is None else training_round.sources
+        resolved = [source.model_copy(update={"directory": data_directory / source.directory}) for source in sources]
+        return training_round.model_copy(update={"sources": resolved + added_sources})
+
+    return recipe.model_copy(update={"rounds": list(map(resolve_round, recipe.rounds))})
 
 
 def main(command_line: Sequence[str] | None = None) -> None:

@@ -10,9 +10,9 @@ import torch
 from limbal.errors import ConfigurationError
 from limbal.formats.files import write_atomically
 from training.models.architectures import Architecture, build_network
-from training.models.unet import ExportableNetwork, fold_batch_norms
+from training.models.unet import ExportableNetwork
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 
 @dataclass
@@ -20,16 +20,16 @@ class Checkpoint:
     """The state of one stage.
 
     Attributes:
-        is_folded: The batch norms are merged into the convolutions, as in a network that came from an ONNX file.
+        crop: As in the manifest, for a segmenter.
         settings: The recipe's name, the stage, the seed and the hashes of the data. A resumed run must have the same.
         progress: The completed fraction of the learning rate schedule.
         history: The validation metrics so far.
     """
 
     architecture: Architecture
-    is_folded: bool
     trained_on: list[str]
     weights: dict[str, torch.Tensor]
+    crop: tuple[int, float] | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     step: int = 0
     elapsed_seconds: float = 0.0
@@ -39,8 +39,6 @@ class Checkpoint:
 
     def restore_network(self) -> ExportableNetwork:
         network = build_network(self.architecture)
-        if self.is_folded:
-            network = fold_batch_norms(network)
         network.load_state_dict(self.weights)
         return network
 
@@ -48,7 +46,7 @@ class Checkpoint:
         """Return the leading channels of each weight, for an `architecture` with the same layers and fewer channels."""
         shapes = {name: value.shape for name, value in build_network(architecture).state_dict().items()}
         weights = {name: value[tuple(map(slice, shapes[name]))] for name, value in self.weights.items()}
-        return replace(self, architecture=architecture, weights=weights)
+        return replace(self, architecture=architecture, weights=weights, crop=None)
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:

@@ -4,17 +4,23 @@ import hashlib
 import io
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from limbal.errors import ConfigurationError
-from limbal.inference.manifest import MANIFEST_NAME, Manifest, ModelEntry, read_manifest, read_model
+from limbal.inference.manifest import (
+    MANIFEST_NAME,
+    Manifest,
+    ModelEntry,
+    read_manifest,
+    read_model,
+    resolve_model_directory,
+)
 from training.checkpoints import Checkpoint
-from training.models.architectures import ARCHITECTURES_0_4_1
-from training.models.unet import ExportableNetwork, fold_batch_norms
+from training.models.architectures import build_network
+from training.models.unet import ExportableNetwork, fold_batch_norms, unfold_batch_norms
 from training.quantization import dequantize_weights, quantize_model
 
 
@@ -51,17 +57,12 @@ def write_model(directory: Path, set_name: str, model_name: str, content: bytes,
         sha256=hashlib.sha256(content).hexdigest(),
         trained_on=checkpoint.trained_on,
         architecture=checkpoint.architecture,
+        crop=checkpoint.crop,
     )
-    _write_entry(directory, set_name, model_name, content, entry)
+    write_entry(directory, set_name, model_name, content, entry)
 
 
-def copy_model(source_directory: Path, directory: Path, set_name: str, model_name: str) -> None:
-    """Copy one model between models directories, with its manifest entry."""
-    content = read_model(source_directory, model_name)
-    _write_entry(directory, set_name, model_name, content, read_manifest(source_directory).models[model_name])
-
-
-def _write_entry(directory: Path, set_name: str, model_name: str, content: bytes, entry: ModelEntry) -> None:
+def write_entry(directory: Path, set_name: str, model_name: str, content: bytes, entry: ModelEntry) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     models = read_manifest(directory).models if (directory / MANIFEST_NAME).exists() else {}
     (directory / entry.file).write_bytes(content)
@@ -69,15 +70,20 @@ def _write_entry(directory: Path, set_name: str, model_name: str, content: bytes
     (directory / MANIFEST_NAME).write_text(manifest.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
-def import_model(directory: Path, model_name: str) -> Checkpoint:
-    """Load an exported model for fine-tuning. Its batch norms stay folded, which suits small data sets."""
-    weights = {
-        name: torch.tensor(value) for name, value in dequantize_weights(read_model(directory, model_name)).items()
-    }
-    entry = read_manifest(directory).models[model_name]
-    for architecture in [entry.architecture] if entry.architecture else ARCHITECTURES_0_4_1[model_name]:
-        checkpoint = Checkpoint(architecture, is_folded=True, trained_on=entry.trained_on, weights=weights)
-        with suppress(RuntimeError):
-            checkpoint.restore_network()
-            return checkpoint
-    raise ConfigurationError(f"The weights of {directory / entry.file} do not fit the architecture {architecture}.")
+def read_model_entry(directory: Path, model_name: str) -> ModelEntry:
+    return read_manifest(resolve_model_directory(directory, model_name)).models[model_name]
+
+
+def import_model(directory: Path, model_name: str, inputs: list[Tensor]) -> Checkpoint:
+    """Load an exported model for further training. The batch `inputs` gives the statistics of its batch norms."""
+    arrays = dequantize_weights(read_model(directory, model_name))
+    entry = read_model_entry(directory, model_name)
+    if entry.architecture is None:
+        raise ConfigurationError(f"The manifest of {directory} states no architecture for `{model_name}`.")
+    network = build_network(entry.architecture)
+    try:
+        unfold_batch_norms(network, {name: torch.tensor(value) for name, value in arrays.items()}, inputs)
+    except RuntimeError:
+        message = f"The weights of {directory / entry.file} do not fit the architecture {entry.architecture}."
+        raise ConfigurationError(message) from None
+    return Checkpoint(entry.architecture, entry.trained_on, network.state_dict(), entry.crop)

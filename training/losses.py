@@ -13,6 +13,7 @@ REGION_WEIGHTS, OCCLUDER_WEIGHTS = (1.0, 1.3, 0.7), (0.35, 0.25)
 # An image's region loss counts linearly below this value, and logarithmically above it.
 LINEAR_REGION_LOSS, REGION_LOSS_WEIGHT = 0.02, 0.09
 OBJECTNESS_WEIGHT, CONSISTENCY_WEIGHT = 0.12, 2.0
+MISSED_OBJECT_WEIGHT, MIN_OBJECT_AREA = 0.08, 100
 # The weight of one background cell. All positive cells of an eye together have a weight of 1.
 BACKGROUND_CELL_WEIGHT = 0.15
 IRIS_LOGIT_WEIGHT, CLOSED_LOGIT_WEIGHT = 0.5, 0.2
@@ -72,6 +73,17 @@ def compute_region_loss(logits: Tensor, target: Tensor, is_known: Tensor) -> Ten
 def compute_occluder_loss(logits: Tensor, target: Tensor, is_known: Tensor) -> Tensor:
     """Occluders are rare, so the loss is computed over the batch. All arguments are (N, 2, H, W) float32."""
     return _sum_planes(_compute_entropy_and_dice(logits, target, is_known, (0, 2, 3), 0.2), OCCLUDER_WEIGHTS)
+
+
+def compute_missed_object_loss(logits: Tensor, is_painted: Tensor) -> Tensor:
+    """Penalize a painted object that neither occluder plane marks. Each view counts alike, however thin its object.
+
+    Args:
+        logits: (N, 2, H, W) lash and reflection.
+        is_painted: (N, H, W) float32.
+    """
+    losses = (functional.softplus(-logits.amax(1)) * is_painted).sum((1, 2))
+    return MISSED_OBJECT_WEIGHT * (losses / (is_painted.sum((1, 2)) + MIN_OBJECT_AREA)).mean()
 
 
 def compute_objectness_loss(logits: Tensor, has_iris: Tensor) -> Tensor:

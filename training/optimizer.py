@@ -1,6 +1,7 @@
 """Muon for the convolution kernels and AdamW for the other parameters, at one learning rate."""
 
 import math
+from itertools import filterfalse
 
 import torch
 from torch import Tensor, nn
@@ -38,12 +39,16 @@ class ConvolutionMuon(torch.optim.Optimizer):
 
 
 def _orthogonalize_rows(matrix: Tensor) -> Tensor:
+    """Newton-Schulz iteration on the Gram matrix, which for a kernel is about a ninth of the size of `matrix`."""
     matrix = matrix / (matrix.norm() + 1e-12)
-    with enable_autocast(matrix.device):
-        for _ in range(NEWTON_SCHULZ_STEPS):
-            gram = matrix @ matrix.T
-            matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
-    return matrix.float()
+    gram = matrix @ matrix.T
+    identity = product = torch.eye(len(gram), device=gram.device)
+    for step in range(NEWTON_SCHULZ_STEPS):
+        factor = torch.addmm(3.4445 * identity - 4.775 * gram, gram, gram, alpha=2.0315)
+        product = factor @ product if step else factor
+        if step < NEWTON_SCHULZ_STEPS - 1:
+            gram = factor @ gram @ factor
+    return product @ matrix
 
 
 def build_optimizers(network: nn.Module) -> list[torch.optim.Optimizer]:
@@ -52,6 +57,6 @@ def build_optimizers(network: nn.Module) -> list[torch.optim.Optimizer]:
 
     parameters = list(network.parameters())
     return [
-        ConvolutionMuon([each for each in parameters if is_kernel(each)]),
-        torch.optim.AdamW([each for each in parameters if not is_kernel(each)], betas=(0.9, 0.99)),
+        ConvolutionMuon(list(filter(is_kernel, parameters))),
+        torch.optim.AdamW(list(filterfalse(is_kernel, parameters)), betas=(0.9, 0.99), fused=True),
     ]

@@ -13,24 +13,29 @@ import torch
 
 from limbal.errors import ConfigurationError
 from limbal.formats.files import write_atomically
-from limbal.inference.manifest import MANIFEST_NAME, read_manifest
+from limbal.inference.manifest import MANIFEST_NAME, load_model
 from training.checkpoints import Checkpoint, load_checkpoint
+from training.data.pseudo_labels import TEACHER_MODELS
 from training.data.real_sources import prepare_real_source
 from training.data.sampler import CATEGORIES, DatasetSampler, PreparedSource
 from training.data.synthetic_sources import prepare_synthetic_sources
-from training.export import copy_model, export_int8_model, import_model, write_model
+from training.export import export_int8_model, import_model, read_model_entry, write_entry, write_model
 from training.models.architectures import build_network
-from training.recipes.schema import Recipe, Source, Stage
-from training.tasks import TASKS
+from training.recipes.schema import Recipe, Round, Source, Stage, VerifierFit
+from training.tasks import Task, build_task
 from training.trainer import BatchDataset, Resources, Trainer
+from training.verifier import fit_verifier
 
-CALIBRATION_VIEW_COUNT = 200
+CALIBRATION_VIEW_COUNT, BATCH_NORM_VIEW_COUNT = 200, 48
 VALIDATION_EYE_COUNT = 300
 MIN_SAMPLE_COUNT = 8
 
 
 @dataclass(frozen=True)
 class RoundData:
+    """`teacher` is the models directory of the previous round, or that of `--fine-tune`."""
+
+    teacher: Path | None
     training: DatasetSampler
     validation: DatasetSampler
     trained_on: list[str]
@@ -69,13 +74,14 @@ class Run:
             directory = self.work_directory / f"{self.recipe.name}-round-{number}"
             stages = {name: stage for name, stage in training_round.stages.items() if self._is_selected(name)}
             if stages:
-                self._train_round(stages, self._prepare_data(teacher))
+                data = self._prepare_data(training_round, teacher)
+                self._train_round(stages, data)
                 self._write_models(stages, directory, teacher)
+                if training_round.verifier and any(stage.model in TEACHER_MODELS for stage in stages.values()):
+                    self._write_verifier(training_round.verifier, data, directory)
             teacher = directory
         if directory.exists():  # `stage_names` may have left out the last round
             shutil.copytree(directory, self.output_directory, dirs_exist_ok=True)
-            for model_name, source_directory in self.recipe.replacements.items():
-                copy_model(source_directory, self.output_directory, self.recipe.name, model_name)
 
     def _is_selected(self, stage_name: str) -> bool:
         return not self.stage_names or stage_name in self.stage_names
@@ -84,7 +90,7 @@ class Run:
         """A very short run does not need every sample."""
         return max(round(count * min(10 * self.effort, 1)), MIN_SAMPLE_COUNT)
 
-    def _prepare_data(self, teacher: Path | None) -> RoundData:
+    def _prepare_data(self, training_round: Round, teacher: Path | None) -> RoundData:
         cache, worker_count = self.work_directory / "cache", self.resources.worker_count * self.job_count
 
         def prepare_sources(sources: Sequence[Source], eye_count: int, seed: list[int]) -> list[PreparedSource]:
@@ -92,10 +98,12 @@ class Run:
             synthetic = prepare_synthetic_sources(cache, self._scale_count(eye_count), seed, worker_count)
             return [source for source in real if any(map(source.list_samples, CATEGORIES))] + synthetic
 
-        teacher_models = read_manifest(teacher).models.values() if teacher else []
-        training = prepare_sources(self.recipe.sources, self.recipe.synthetic_eye_count, [self.seed, 0, 0])
+        teacher_models = [read_model_entry(teacher, name) for name in TEACHER_MODELS] if teacher else []
+        eye_count = training_round.synthetic_eye_count or self.recipe.synthetic_eye_count
+        training = prepare_sources(training_round.sources or [], eye_count, [self.seed, 0, 0])
         validation = prepare_sources(self.validation_sources, VALIDATION_EYE_COUNT, [self.seed, 1, 0])
         return RoundData(
+            teacher,
             DatasetSampler(training, self.recipe.synthetic_fractions),
             DatasetSampler(validation, dict.fromkeys(CATEGORIES, 0.0)),
             # The labels that a teacher makes derive from its data too.
@@ -127,6 +135,12 @@ class Run:
                 directory, self.recipe.name, stage.model, path.with_suffix(".onnx").read_bytes(), load_checkpoint(path)
             )
 
+    def _write_verifier(self, settings: VerifierFit, data: RoundData, directory: Path) -> None:
+        settings = settings.model_copy(update={"frame_count": self._scale_count(settings.frame_count)})
+        content, entry = load_model(directory, "locator")
+        entry.verifier = fit_verifier(directory, data.training, settings, self.seed)
+        write_entry(directory, self.recipe.name, "locator", content, entry)
+
     def _train_stage(self, name: str, stage: Stage, data: RoundData) -> None:
         """Leave the checkpoint NAME.pt and the INT8 model NAME.onnx in the work directory."""
         cv2.setNumThreads(1)
@@ -134,41 +148,53 @@ class Run:
         torch.set_flush_denormal(True)
         stage = stage.model_copy(update={"steps": max(round(stage.steps * self.effort), 1)})
         seed, path = zlib.crc32(f"{self.seed} {name}".encode()), self.work_directory / f"{name}.pt"
+        base = None if stage.start or stage.architecture else data.teacher
         settings = {
             "recipe": self.recipe.name,
             "stage": stage.model_dump(),
             "seed": self.seed,
             "data": data.cache_names,
             "synthetic_fractions": self.recipe.synthetic_fractions,
-            "base": read_manifest(self.base_directory).models[stage.model].sha256 if self.base_directory else None,
+            "base": read_model_entry(base, stage.model).sha256 if base else None,
         }
         if path.exists():
             checkpoint = load_checkpoint(path)
             if changed := [key for key, value in settings.items() if checkpoint.settings[key] != value]:
                 raise ConfigurationError(f"{path} was trained with another {' and '.join(changed)}: use a new --work.")
         else:
-            initial = self._load_initial_weights(stage, seed)
+            initial = self._load_initial_weights(stage, base, data.training, seed)
             trained_on = list(dict.fromkeys(initial.trained_on + data.trained_on))
-            checkpoint = Checkpoint(initial.architecture, initial.is_folded, trained_on, initial.weights, settings)
+            checkpoint = Checkpoint(
+                initial.architecture, trained_on, initial.weights, stage.crop or initial.crop, settings
+            )
+        task = build_task(stage, checkpoint.crop)
         if checkpoint.progress < 1:
             path.with_suffix(".onnx").unlink(missing_ok=True)
-            datasets = BatchDataset(stage, data.training, seed), BatchDataset(stage, data.validation, self.seed)
+            datasets = (
+                BatchDataset(stage, task, data.training, seed),
+                BatchDataset(stage, task, data.validation, self.seed),
+            )
             Trainer(checkpoint, path, *datasets, self.resources).train()
         if not path.with_suffix(".onnx").exists():
-            torch.manual_seed(seed)
-            rng, task = np.random.default_rng(seed), TASKS[stage.model]
-            inputs = [
-                task.generate_inputs(rng, data.training) for _ in range(self._scale_count(CALIBRATION_VIEW_COUNT))
-            ]
+            inputs = _generate_inputs(task, data.training, self._scale_count(CALIBRATION_VIEW_COUNT), seed)
             write_atomically(path.with_suffix(".onnx"), export_int8_model(checkpoint.restore_network(), inputs))
 
-    def _load_initial_weights(self, stage: Stage, seed: int) -> Checkpoint:
+    def _load_initial_weights(self, stage: Stage, base: Path | None, sampler: DatasetSampler, seed: int) -> Checkpoint:
         if stage.start:
             checkpoint = load_checkpoint(self.work_directory / f"{stage.start}.pt")
             return checkpoint.truncate_to(stage.architecture) if stage.architecture else checkpoint
-        if self.base_directory:
-            return import_model(self.base_directory, stage.model)
+        if base:
+            task = build_task(stage, stage.crop or read_model_entry(base, stage.model).crop)
+            views = _generate_inputs(task, sampler, self._scale_count(BATCH_NORM_VIEW_COUNT), seed)
+            views = [view for view in views if view[0].shape == views[0][0].shape]
+            return import_model(base, stage.model, list(map(torch.cat, zip(*views, strict=True))))
         if not stage.architecture:
             raise ConfigurationError(f"The stage for `{stage.model}` needs `start`, `architecture` or --fine-tune.")
         torch.manual_seed(seed)
-        return Checkpoint(stage.architecture, False, [], build_network(stage.architecture).state_dict())
+        return Checkpoint(stage.architecture, [], build_network(stage.architecture).state_dict())
+
+
+def _generate_inputs(task: Task, sampler: DatasetSampler, view_count: int, seed: int) -> list[list[torch.Tensor]]:
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    return [task.generate_inputs(rng, sampler) for _ in range(view_count)]

@@ -1,6 +1,6 @@
 """What each model is trained on: its batches, its losses and its validation metrics."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,28 +9,40 @@ from torch import Tensor
 from torch.nn import functional
 
 from limbal.imaging.sampling import CropSpec
-from limbal.inference.preprocessing import ANCHOR_RADIUS, DETECTOR_STRIDE, ENLARGED_CROP, FAST_CROP, HYBRID_CROP
+from limbal.inference.manifest import DEFAULT_CROPS
+from limbal.inference.preprocessing import (
+    ANCHOR_RADIUS,
+    DETECTOR_STRIDE,
+    ORIENTATION_CROP,
+)
 from training import losses
 from training.augmentation.crops import create_crop_view, sample_crop
 from training.augmentation.device import Transform, jitter_intensity, sample_transform, standardize_batch
 from training.augmentation.frames import create_frame
+from training.augmentation.orientation import create_orientation_view
 from training.augmentation.sensor import convert_to_uint8, generate_chroma
 from training.data.sampler import DatasetSampler
-from training.data.samples import UNKNOWN_SHIFT, EyeState
+from training.data.samples import PAINTED, UNKNOWN_SHIFT, EyeState
+from training.models.orientation import QUARTER_TURN_COUNT
 from training.models.segmentation import PATCH_SIZE
 from training.models.unet import ExportableNetwork
 from training.optimizer import enable_autocast
 from training.recipes.schema import Stage
-from training.replay import Batch, Group
 from training.synthetic.fields import Rng
+
+# A batch has one group for each view shape. A group's tensors share their first axis.
+Group = dict[str, Tensor]
+Batch = list[Group]
 
 # The (height, width) of the detection network's training views, and the fraction of a batch that has each.
 # A close-up is detected on the first, which is also cheap.
 FRAME_SHAPES = {(64, 64): 0.58, (32, 64): 0.04, (64, 128): 0.08, (128, 128): 0.26, (256, 256): 0.04}
 MAX_EYES_PER_FRAME = 8
 NEGATIVE_FRACTION = 0.2
-# A stored crop is this much wider than the network's, which leaves a margin for shifts on the device.
+# A view that is resampled on the device is this much wider than the network's input, which leaves a margin for shifts.
 CROP_MARGIN = 1.075
+# In radians: the width of the transition between the labels of two neighbouring quarter turns.
+ORIENTATION_LABEL_WIDTH = 0.06
 
 
 @dataclass(frozen=True)
@@ -105,16 +117,19 @@ class DetectionTask:
 
 @dataclass(frozen=True)
 class SegmentationTask:
-    """Views are generated at the scale of `stored_crop`, and resampled on the device to that of `crop`.
+    """Views are generated at the scale of `stored_crop`. If `crop` is larger, a step enlarges a part of each to it.
 
-    A step shows at most `stored_crop.size` pixels a side of each view. With `is_paired` it shows each view twice,
-    through different transforms, for the consistency loss.
+    With `is_paired` a step shows each view twice, through different transforms, for the consistency loss.
     """
 
     crop: CropSpec
     stored_crop: CropSpec
     has_chroma: bool
     is_paired: bool = False
+
+    @property
+    def is_resampled(self) -> bool:
+        return self.is_paired or self.crop != self.stored_crop
 
     def generate_batch(self, rng: Rng, sampler: DatasetSampler, batch_size: int) -> Batch:
         return [_stack_rows([self._generate_row(rng, sampler) for _ in range(batch_size)])]
@@ -123,13 +138,13 @@ class SegmentationTask:
         """Return the inputs for one view, as inference would pass them."""
         (group,) = self.generate_batch(rng, sampler, 1)
         transform = Transform(torch.full((1, 2), 1 / CROP_MARGIN), torch.zeros(1, 2))
-        return self._compute_inputs(group, transform, self.crop.size)
+        return self._compute_inputs(group, transform if self.is_resampled else None, self.crop.size)
 
     def run_step(self, network: ExportableNetwork, batch: Batch, *, has_metrics: bool = False) -> StepOutput:
         group = {name: torch.cat([tensor] * (1 + self.is_paired)) for name, tensor in batch[0].items()}
         size, has_iris = self.stored_crop.size, group["has_iris"]
         scale = size / self.crop.size / CROP_MARGIN
-        transform = sample_transform(has_iris, scale, 0.05, 1 - scale)
+        transform = sample_transform(has_iris, scale, 0.05, 1 - scale) if self.is_resampled else None
         regions, occluders, objectness = _run_network(network, self._compute_inputs(group, transform, size))
         regions = functional.interpolate(regions.contiguous(), scale_factor=2.0, mode="bilinear")
         region_target, is_region_known = _unpack_labels(group["labels"], 0, 3, transform, size // 2)
@@ -139,9 +154,11 @@ class SegmentationTask:
                 occluders, *_unpack_labels(group["labels"], 3, 5, transform, size)
             ),
         }
+        is_painted = _resample_planes(group["labels"][:, None] & PAINTED > 0, transform, size)[:, 0]
+        step_losses["missed_objects"] = losses.compute_missed_object_loss(occluders, is_painted)
         if self.crop == self.stored_crop:  # a part of a crop cannot show whether it contains an iris
             step_losses["objectness"] = losses.compute_objectness_loss(objectness[:, 0], has_iris)
-        if self.is_paired:
+        if self.is_paired and transform:
             step_losses["consistency"] = losses.compute_consistency_loss(regions, transform, batch[0]["has_iris"])
         if not has_metrics:
             return StepOutput(step_losses, {})
@@ -153,7 +170,8 @@ class SegmentationTask:
 
     def _generate_row(self, rng: Rng, sampler: DatasetSampler) -> dict[str, np.ndarray]:
         sample = sample_crop(rng, sampler, NEGATIVE_FRACTION if self.crop == self.stored_crop else 0)
-        view = create_crop_view(rng, sample, round(self.stored_crop.size * CROP_MARGIN), self.stored_crop.radius)
+        size = round(self.stored_crop.size * (CROP_MARGIN if self.is_resampled else 1))
+        view = create_crop_view(rng, sample, size, self.stored_crop.radius)
         image, has_iris = convert_to_uint8(view.image), sample.labels is not None
         row = {"image": image[None], "labels": view.labels.view(np.int16), "has_iris": np.array(has_iris, np.float32)}
         if self.has_chroma:
@@ -161,26 +179,57 @@ class SegmentationTask:
             row["chroma"] = generate_chroma(rng, grey, view.colours, has_iris).astype(np.float16)
         return row
 
-    def _compute_inputs(self, group: Group, transform: Transform, size: int) -> list[Tensor]:
-        images = jitter_intensity(transform.warp(group["image"].float(), size, size, "bicubic"))
-        chroma_size = size // PATCH_SIZE
-        chroma = transform.warp(group["chroma"].float(), chroma_size, chroma_size) if self.has_chroma else None
+    def _compute_inputs(self, group: Group, transform: Transform | None, size: int) -> list[Tensor]:
+        images = jitter_intensity(_resample_planes(group["image"], transform, size, "bicubic"))
+        chroma = _resample_planes(group["chroma"], transform, size // PATCH_SIZE) if self.has_chroma else None
         return standardize_batch(images, chroma)
 
 
-Task = DetectionTask | SegmentationTask
-TASKS: dict[str, Task] = {
-    "locator": DetectionTask(),
-    "segmenter": SegmentationTask(FAST_CROP, FAST_CROP, has_chroma=True),
-    "hybrid_mask": SegmentationTask(HYBRID_CROP, HYBRID_CROP, has_chroma=False),
-    # At inference too, its input is the first network's crop, enlarged.
-    "hybrid_enlarged": SegmentationTask(ENLARGED_CROP, HYBRID_CROP, has_chroma=False),
-}
+class OrientationTask:
+    """A step shows each view twice, the second time upside down: those two are the hardest to tell apart."""
+
+    def generate_batch(self, rng: Rng, sampler: DatasetSampler, batch_size: int) -> Batch:
+        views = [create_orientation_view(rng, sampler, ORIENTATION_CROP) for _ in range(batch_size)]
+        return [_stack_rows([{"image": image[None], "angle": np.array(angle, np.float32)} for image, angle in views])]
+
+    def generate_inputs(self, rng: Rng, sampler: DatasetSampler) -> list[Tensor]:
+        """Return the inputs for one view, as inference would pass them."""
+        return standardize_batch(self.generate_batch(rng, sampler, 1)[0]["image"].float())
+
+    def run_step(self, network: ExportableNetwork, batch: Batch, *, has_metrics: bool = False) -> StepOutput:
+        images, angles = batch[0]["image"].float(), batch[0]["angle"]
+        images, angles = torch.cat([images, images.flip(2, 3)]), torch.cat([angles, angles + torch.pi])
+        (logits,) = _run_network(network, standardize_batch(jitter_intensity(images)))
+        offsets = angles[:, None] - torch.arange(QUARTER_TURN_COUNT).to(angles) * torch.pi / 2
+        target = (offsets.cos() / ORIENTATION_LABEL_WIDTH).softmax(1)
+        accuracy = (logits.argmax(1) == target.argmax(1)).float().mean()
+        return StepOutput({"orientation": functional.cross_entropy(logits, target)}, {"accuracy": accuracy})
 
 
-def build_task(stage: Stage) -> Task:
-    task = TASKS[stage.model]
-    return replace(task, is_paired=stage.is_paired) if isinstance(task, SegmentationTask) else task
+Task = DetectionTask | SegmentationTask | OrientationTask
+
+
+def build_task(stage: Stage, crop: tuple[int, float] | None = None) -> Task:
+    """`crop` applies to the segmenter alone. The hybrid paper fixes the other two."""
+    match stage.model:
+        case "locator":
+            return DetectionTask()
+        case "orientation":
+            return OrientationTask()
+        case "segmenter":
+            crop_spec = CropSpec(*crop or DEFAULT_CROPS[stage.model])
+            return SegmentationTask(crop_spec, crop_spec, True, stage.is_paired)
+        case _:  # At inference too, the second hybrid network's input is the first one's crop, enlarged.
+            crop_spec, stored_crop = (CropSpec(*DEFAULT_CROPS[name]) for name in (stage.model, "hybrid_mask"))
+            return SegmentationTask(crop_spec, stored_crop, False, stage.is_paired)
+
+
+def _resample_planes(planes: Tensor, transform: Transform | None, size: int, mode: str = "bilinear") -> Tensor:
+    if transform:
+        return transform.warp(planes.float(), size, size, mode)
+    return (
+        planes.float() if planes.shape[-1] == size else functional.avg_pool2d(planes.float(), planes.shape[-1] // size)
+    )
 
 
 def _stack_rows(rows: list[dict[str, np.ndarray]]) -> Group:
@@ -192,9 +241,11 @@ def _run_network(network: ExportableNetwork, inputs: list[Tensor]) -> list[Tenso
         return [output.float() for output in network(*inputs)]
 
 
-def _unpack_labels(labels: Tensor, start: int, stop: int, transform: Transform, size: int) -> tuple[Tensor, Tensor]:
+def _unpack_labels(
+    labels: Tensor, start: int, stop: int, transform: Transform | None, size: int
+) -> tuple[Tensor, Tensor]:
     """Return the label planes of bits `start` to `stop`, and where they are known, both warped to `size`."""
     bits = torch.arange(start, stop, dtype=torch.int16, device=labels.device)
     planes = (labels[:, None] >> torch.cat([bits, bits + UNKNOWN_SHIFT])[:, None, None]) & 1
-    target, is_unknown = transform.warp(planes.float(), size, size).chunk(2, 1)
+    target, is_unknown = _resample_planes(planes, transform, size).chunk(2, 1)
     return target, 1 - is_unknown

@@ -16,16 +16,11 @@ from training.data.sampler import DatasetSampler
 from training.models.unet import ExportableNetwork
 from training.optimizer import build_optimizers
 from training.recipes.schema import Stage
-from training.replay import Batch, ReplayBuffer
-from training.tasks import TASKS, build_task
+from training.tasks import Batch, Task
 
-CHECKPOINT_INTERVAL_SECONDS = 60.0
+CHECKPOINT_INTERVAL_SECONDS = 120.0
 WARMUP_STEPS = 100
-# The last steps use the batch norms as inference does: frozen, and the same for every view shape.
-FROZEN_BATCH_NORM_FRACTION = 0.15
-# The replay buffer holds this many batches for each step that reuses one.
-REPLAY_DEPTH = 16
-VALIDATION_BATCH_COUNT = 2
+VALIDATION_VIEW_COUNT = 32
 
 
 @dataclass(frozen=True)
@@ -43,12 +38,13 @@ class BatchDataset(Dataset[Batch]):
     """An unbounded sequence of augmented batches. Each depends only on `seed` and its index."""
 
     stage: Stage
+    task: Task
     sampler: DatasetSampler
     seed: int
 
     def __getitem__(self, index: int) -> Batch:
         rng = np.random.default_rng([self.seed, index])
-        return TASKS[self.stage.model].generate_batch(rng, self.sampler, self.stage.batch_size)
+        return self.task.generate_batch(rng, self.sampler, self.stage.batch_size)
 
 
 class Trainer:
@@ -58,14 +54,9 @@ class Trainer:
         self, checkpoint: Checkpoint, path: Path, dataset: BatchDataset, validation: BatchDataset, resources: Resources
     ) -> None:
         self._checkpoint, self._path, self._dataset, self._resources = checkpoint, path, dataset, resources
-        self._stage, self._task, self._device = (
-            dataset.stage,
-            build_task(dataset.stage),
-            torch.device(resources.device),
-        )
-        self._capacity = 1 + REPLAY_DEPTH * (self._stage.reuse - 1)
-        self._validation_batches = [validation[index] for index in range(VALIDATION_BATCH_COUNT)]
-        self._buffer = ReplayBuffer(self._validation_batches[0], self._capacity, self._device)
+        self._stage, self._task, self._device = dataset.stage, dataset.task, torch.device(resources.device)
+        batch_count = math.ceil(VALIDATION_VIEW_COUNT / self._stage.batch_size)
+        self._validation_batches = [validation[index] for index in range(batch_count)]
         self._network: ExportableNetwork = checkpoint.restore_network()
         self._network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimizers = build_optimizers(self._network)
@@ -75,28 +66,22 @@ class Trainer:
 
     def train(self) -> None:
         checkpoint, stage = self._checkpoint, self._stage
-        first_index = checkpoint.step // stage.reuse
-        # Earlier batches are generated again, so that the replay buffer is as it was at the checkpoint.
-        indices = range(max(first_index - self._capacity + 1, 0), math.ceil(stage.steps / stage.reuse))
+        indices = range(checkpoint.step, stage.steps)
         worker_count = min(self._resources.worker_count, len(indices) - 1)
         loader = DataLoader(
             self._dataset, None, sampler=indices, num_workers=worker_count, worker_init_fn=initialize_worker
         )
         last_save_time = time.monotonic()
         start_time = last_save_time - checkpoint.elapsed_seconds
-        for index, batch in zip(indices, loader, strict=True):
-            self._buffer.add_batch(index, batch)
-            if index < first_index:
-                continue
-            torch.manual_seed(self._dataset.seed + index)
-            while checkpoint.step < (index + 1) * stage.reuse and checkpoint.progress < 1:
-                self._network.train(checkpoint.progress < 1 - FROZEN_BATCH_NORM_FRACTION)
-                self._update_learning_rate()
-                self._run_step()
-                checkpoint.step += 1
-                checkpoint.elapsed_seconds = time.monotonic() - start_time
-                time_fraction = checkpoint.elapsed_seconds / self._resources.time_limit
-                checkpoint.progress = min(max(checkpoint.step / stage.steps, time_fraction), 1)
+        for batch in loader:
+            torch.manual_seed(self._dataset.seed + checkpoint.step)
+            self._network.train(checkpoint.progress < 1 - stage.frozen_batch_norm_fraction)
+            self._update_learning_rate()
+            self._run_step(batch)
+            checkpoint.step += 1
+            checkpoint.elapsed_seconds = time.monotonic() - start_time
+            time_fraction = checkpoint.elapsed_seconds / self._resources.time_limit
+            checkpoint.progress = min(max(checkpoint.step / stage.steps, time_fraction), 1)
             if checkpoint.progress == 1 or time.monotonic() - last_save_time >= CHECKPOINT_INTERVAL_SECONDS:
                 self._save_progress()
                 last_save_time = time.monotonic()
@@ -108,14 +93,17 @@ class Trainer:
         for optimizer in self._optimizers:
             optimizer.param_groups[0]["lr"] = self._stage.learning_rate * min(warmup, 1 - self._checkpoint.progress)
 
-    def _run_step(self) -> None:
+    def _run_step(self, batch: Batch) -> None:
         self._network.zero_grad()
-        loss = _sum_losses(self._task.run_step(self._network, self._buffer.sample_batch()).losses)
+        loss = _sum_losses(self._task.run_step(self._network, self._move_to_device(batch)).losses)
         loss.backward()
         nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
         for optimizer in self._optimizers:
             optimizer.step()
         self._losses.append(loss.detach())
+
+    def _move_to_device(self, batch: Batch) -> Batch:
+        return [{name: tensor.to(self._device) for name, tensor in group.items()} for group in batch]
 
     @torch.no_grad()
     def _compute_validation_metrics(self) -> dict[str, float]:
@@ -123,8 +111,7 @@ class Trainer:
         self._network.eval()
         torch.manual_seed(0)
         for batch in self._validation_batches:
-            groups = [{name: tensor.to(self._device) for name, tensor in group.items()} for group in batch]
-            output = self._task.run_step(self._network, groups, has_metrics=True)
+            output = self._task.run_step(self._network, self._move_to_device(batch), has_metrics=True)
             results.append({"validation_loss": _sum_losses(output.losses), **output.losses, **output.metrics})
         return {name: sum(result[name].item() for result in results) / len(results) for name in results[0]}
 

@@ -3,14 +3,15 @@
 import hashlib
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from limbal import __version__
-from limbal.detection.eye_pairs import assign_eye_positions
+from limbal.detection.eye_pairs import EyePosition, assign_eye_positions
+from limbal.detection.orientation import predict_orientation_logits
 from limbal.detection.selection import EyeLabel, select_irises, select_single_capture
 from limbal.formats.capture import CROP_WIDTH, CROPPED, MASKED, Capture
 from limbal.formats.containers import decode_capture
@@ -59,7 +60,7 @@ class Pipeline:
 
     def __getstate__(self) -> dict[str, Any]:
         """Sessions cannot be pickled, so the copy loads its own."""
-        return {name: value for name, value in vars(self).items() if name != "iris_encoder"} | {"_methods": {}}
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {"_methods": {}}
 
     @cached_property
     def weights_name(self) -> str:
@@ -69,13 +70,17 @@ class Pipeline:
     def iris_encoder(self) -> IrisEncoder:
         return IrisEncoder(self.load_model("iris_code").content)
 
+    @cached_property
+    def _orientation_model(self) -> ModelSession:
+        return ModelSession(self.load_model("orientation"))
+
     def load_model(self, name: str) -> StoredModel:
         return self.stored_models.get(name) or load_model(self.models_directory, name)
 
     def load_method(self, method: Method) -> LoadedMethod:
         if method not in self._methods:
-            models = [self.load_model(name).content for name in METHOD_MODELS[method]]
-            digest = hashlib.sha256(b"".join(models)).hexdigest()
+            models = [self.load_model(name) for name in METHOD_MODELS[method]]
+            digest = hashlib.sha256(b"".join(model.content for model in models)).hexdigest()
             self._methods[method] = LoadedMethod(
                 import_module(f"limbal.methods.{method}").build_method(*map(ModelSession, models)),
                 f"{__version__}+{self.weights_name}.{digest[:12]}" if models else __version__,
@@ -103,7 +108,14 @@ class Pipeline:
         results = []
         for iris, label in zip(located.irises, located.labels, strict=True):
             start_time = time.perf_counter()
-            quality = assess_quality(source, iris, profile, self.quality_limits, is_masked=capture.image_type == MASKED)
+            quality = assess_quality(
+                source,
+                iris,
+                profile,
+                self.quality_limits,
+                is_masked=capture.image_type == MASKED,
+                orientation_degrees=label.orientation_degrees,
+            )
             results.append(
                 Segmentation(
                     iris=iris,
@@ -112,6 +124,7 @@ class Pipeline:
                     eye=label.eye,
                     eye_source=label.source,
                     roll_degrees=label.roll_degrees,
+                    orientation_degrees=label.orientation_degrees,
                     mirrored=located.mirrored,
                     other_irises=located.found_count - 1,
                     quality=quality,
@@ -135,13 +148,19 @@ class Pipeline:
         start_time = time.perf_counter()
         found = method.segment_irises(source)
         mirrored = capture.mirrored if capture.horizontal_orientation else bool(parameters.mirrored)
-        selected = select_irises(found, assign_eye_positions(found, source, mirrored), capture.eye, eye)
+        selected = select_irises(found, self.assign_positions(found, source, mirrored), capture.eye, eye)
         selected = sorted(selected[:max_count], key=lambda entry: entry[0].limbus.x)
         irises, labels = [iris for iris, _ in selected], [label for _, label in selected]
         for iris in irises:
             _clear_padding(iris, source.content_box)
         timings_ms["segment"] = _measure_milliseconds(start_time)
         return LocatedIrises(irises, labels, len(found), mirrored, source, decoded, timings_ms)
+
+    def assign_positions(
+        self, irises: Sequence[IrisInstance], source: SourceImage, mirrored: bool
+    ) -> list[EyePosition]:
+        logits = [predict_orientation_logits(self._orientation_model, source, iris.limbus) for iris in irises]
+        return assign_eye_positions(irises, logits, source, mirrored)
 
     def decode_source(self, capture: Capture, parameters: ImageParameters) -> tuple[SourceImage, DecodedImage]:
         decoded = decode_capture(capture, self.max_pixels, parameters.bit_depth)

@@ -78,6 +78,7 @@ class Segmentation:
     eye: Eye | None
     eye_source: EyeSource | None
     roll_degrees: float | None
+    orientation_degrees: int | None
     mirrored: bool = field(repr=False)
     other_irises: int
     quality: Quality = field(repr=False)

@@ -6,8 +6,7 @@ import pytest
 from limbal import NoIris
 from limbal.detection.detector import IrisDetector
 from limbal.imaging.source import SourceImage
-from limbal.inference.manifest import get_bundled_models_directory, read_model
-from limbal.inference.preprocessing import FAST_CROP
+from limbal.inference.manifest import get_bundled_models_directory, load_model
 from limbal.inference.session import ModelSession
 
 
@@ -17,10 +16,8 @@ def detect_with_oversized_pupil(eye, cell_offset):
             (visible, _, limbus), *others = super().predict(crop, chroma)
             return [(visible, np.roll(limbus, cell_offset, 1), limbus), *others]
 
-    locator, segmenter = (read_model(get_bundled_models_directory(), name) for name in ("locator", "segmenter"))
-    return IrisDetector(ModelSession(locator), OversizedPupilModel(segmenter), FAST_CROP).detect_irises(
-        SourceImage(eye.image)
-    )[0]
+    locator, segmenter = (load_model(get_bundled_models_directory(), name) for name in ("locator", "segmenter"))
+    return IrisDetector(ModelSession(locator), OversizedPupilModel(segmenter)).detect_irises(SourceImage(eye.image))[0]
 
 
 def test_a_pupil_that_pokes_out_of_the_limbus_is_shrunk_to_fit(eye):

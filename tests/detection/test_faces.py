@@ -1,6 +1,5 @@
 """Whole synthetic faces of 320x384 pixels."""
 
-from itertools import chain, repeat
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -13,9 +12,10 @@ import limbal
 from limbal import Circle, NoIris
 from limbal.detection.detector import IrisDetector
 from limbal.detection.proposals import MAGNIFIED_CROP, Proposal, magnify_proposal
+from limbal.detection.verification import OBJECTNESS_TERMS, Features
 from limbal.imaging.source import SourceImage
-from limbal.inference.manifest import get_bundled_models_directory, read_model
-from limbal.inference.preprocessing import ANCHOR_RADIUS, FAST_CROP
+from limbal.inference.manifest import get_bundled_models_directory, load_model
+from limbal.inference.preprocessing import ANCHOR_RADIUS
 from limbal.inference.session import ModelSession
 
 OPEN_IRISES = {"right": Circle(77, 164, 12), "left": Circle(216, 169, 12)}
@@ -25,8 +25,8 @@ def load_face(name):
     return np.array(Image.open(Path(__file__).parents[1] / f"fixtures/faces/{name}.jpg"))
 
 
-def load_model(name, session_type=ModelSession):
-    return session_type(read_model(get_bundled_models_directory(), name))
+def open_model(name, session_type=ModelSession):
+    return session_type(load_model(get_bundled_models_directory(), name))
 
 
 def get_rejection_reason(image, **options):
@@ -47,7 +47,7 @@ def test_both_irises_are_found_at_any_fraction_of_the_frame(method, margin):
 
 
 def test_magnification_corrects_a_displaced_proposal_and_weakens_a_false_one():
-    model, image = load_model("locator"), SourceImage(load_face("open"))
+    model, image = open_model("locator"), SourceImage(load_face("open"))
     iris = OPEN_IRISES["left"]
     corrected = magnify_proposal(model, image, Proposal(0, Circle(iris.x + 7, iris.y - 4, 0.8 * iris.r)))
     assert corrected.logit > 0
@@ -63,18 +63,22 @@ def test_small_irises_are_magnified_so_that_each_needs_one_segmentation_pass():
                 cells[1] += 1.5 / ANCHOR_RADIUS
             return [cells, *others]
 
-    segmenter = Mock(wraps=load_model("segmenter"), chroma_scale=load_model("segmenter").chroma_scale)
-    detector = IrisDetector(load_model("locator", DisplacedDetectionModel), segmenter, FAST_CROP)
+    segmenter = open_model("segmenter")
+    segmenter.predict = Mock(wraps=segmenter.predict)
+    detector = IrisDetector(open_model("locator", DisplacedDetectionModel), segmenter)
     assert len(detector.detect_irises(SourceImage(load_face("open")))) == segmenter.predict.call_count == 2
 
 
-@pytest.mark.parametrize(("first_objectness", "expected_count"), [(5, 2), (12, 1)])
-def test_second_iris_needs_full_evidence_only_if_the_first_shows_full_detail(first_objectness, expected_count):
-    model, logits = load_model("segmenter"), chain([first_objectness], repeat(-4))
-    segmenter = Mock(chroma_scale=model.chroma_scale)
-    segmenter.predict = lambda *inputs: [*model.predict(*inputs)[:2], np.float32(next(logits))]
-    detector = IrisDetector(load_model("locator"), segmenter, FAST_CROP)
-    assert len(detector.detect_irises(SourceImage(load_face("open")))) == expected_count
+@pytest.mark.parametrize(("constant", "expected_count"), [(-6, 2), (-14, 1)])
+def test_the_manifests_verifier_decides_each_proposal(constant, expected_count):
+    locator = load_model(get_bundled_models_directory(), "locator")
+    # Both objectness logits are taken as 7, and the second iris is penalized.
+    terms = {"constant": 0, "is_further": constant} | dict.fromkeys(OBJECTNESS_TERMS, 1)
+    locator.entry.verifier = dict.fromkeys(Features._fields, 0) | terms
+    segmenter, predict = open_model("segmenter"), open_model("segmenter").predict
+    segmenter.predict = lambda *inputs: [*predict(*inputs)[:2], np.float32(7)]
+    detections = IrisDetector(ModelSession(locator), segmenter).detect_irises(SourceImage(load_face("open")))
+    assert len([detection for detection in detections if detection.limbus.y < 180]) == expected_count
 
 
 def test_a_closed_eye_is_named_and_gives_the_open_one_its_side():

@@ -7,8 +7,8 @@ import pytest
 
 import limbal
 from limbal.errors import ConfigurationError
-from limbal.inference.manifest import get_bundled_models_directory
-from limbal.schemas.options import DEFAULT_WEIGHTS, WEIGHT_SETS
+from limbal.inference.manifest import get_bundled_models_directory, load_model
+from limbal.schemas.options import DEFAULT_WEIGHTS, SHARED_MODELS, WEIGHT_SETS
 
 RELEASED_MODELS = Path(__file__).parents[1] / "fixtures/models-0.4.1"
 
@@ -29,9 +29,9 @@ def test_the_argument_and_the_variable_select_a_weight_set(eye, weights, monkeyp
     assert by_argument.limbus.compute_max_distance(eye.limbus.circle) < 5
 
 
-def test_the_models_directory_overrides_the_weight_set(eye, monkeypatch):
+def test_the_models_directory_overrides_the_default_weight_set(eye, monkeypatch):
     monkeypatch.setenv("LIMBAL_MODELS_DIR", str(RELEASED_MODELS))
-    assert "+custom." in limbal.Segmenter(weights="open").segment(eye.image).model_version
+    assert "+custom." in limbal.Segmenter().segment(eye.image).model_version
 
 
 def test_a_directory_of_weight_sets_means_the_default_set(eye):
@@ -40,8 +40,18 @@ def test_a_directory_of_weight_sets_means_the_default_set(eye):
 
 
 def test_an_unknown_weight_set_is_refused():
-    with pytest.raises(ConfigurationError, match="open, research"):
+    with pytest.raises(ConfigurationError, match="'open' or 'research'"):
         limbal.Segmenter(weights="free")
+
+
+def test_a_directory_takes_only_the_added_models_from_the_open_set(tmp_path):
+    open_directory = get_bundled_models_directory("open")
+    for name in SHARED_MODELS:
+        assert load_model(RELEASED_MODELS, name) == load_model(tmp_path, name) == load_model(open_directory, name)
+    assert load_model(RELEASED_MODELS, "locator").entry.verifier == load_model(open_directory, "locator").entry.verifier
+    assert load_model(RELEASED_MODELS, "segmenter").entry.crop == (160, 66)
+    with pytest.raises(ConfigurationError, match="no valid manifest"):
+        load_model(tmp_path, "segmenter")
 
 
 def test_a_model_that_differs_from_its_hash_is_refused(tmp_path):

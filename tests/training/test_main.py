@@ -5,7 +5,7 @@ import pytest
 
 import limbal
 from benchmarks.servers import REPOSITORY_ROOT
-from limbal.inference.manifest import get_bundled_models_directory, read_manifest, read_model
+from limbal.inference.manifest import REQUIRED_MODELS, get_bundled_models_directory, read_manifest
 from limbal.schemas.options import METHODS
 from tests.support.files import write_labelled_directory
 from training.__main__ import main
@@ -80,31 +80,19 @@ def test_documented_fine_tuning_command_writes_models_that_serve(tmp_path, eye):
         check=True,
     )
     base, tuned = read_manifest(get_bundled_models_directory()).models, read_manifest(output).models
-    base_data = {data for entry in base.values() for data in entry.trained_on}
-    for name, entry in base.items():
-        assert tuned[name].sha256 != entry.sha256
-        assert set(tuned[name].trained_on) == {*base_data, f"{tmp_path.name}-eyes"}
+    for name in REQUIRED_MODELS:
+        assert tuned[name].sha256 != base[name].sha256
+        assert set(tuned[name].trained_on) >= {*base[name].trained_on, f"{tmp_path.name}-eyes"}
+    assert tuned["segmenter"].crop == base["segmenter"].crop
+    assert tuned["locator"].verifier not in (None, base["locator"].verifier)
     for method in METHODS[:2]:
         assert limbal.Segmenter(output).segment(eye.image, method).limbus.compute_max_distance(eye.limbus.circle) < 6
 
 
-def test_models_directory_of_0_4_1_is_fine_tuned(tmp_path, eye):
-    base = REPOSITORY_ROOT / "tests/fixtures/models-0.4.1"
-    output = run_training(tmp_path, "--fine-tune", base, "--effort", 0.0005, "--stages", "locator-3", "segmenter-3")
-    assert read_manifest(output).models["locator"].architecture["output_channels"] == 4
-    assert limbal.Segmenter(output).segment(eye.image).limbus.compute_max_distance(eye.limbus.circle) < 6
-
-
-def test_replacement_goes_to_the_output_and_the_trained_model_stays_in_the_work_directory(tmp_path):
-    source = REPOSITORY_ROOT / "tests/fixtures/models-0.4.1"
-    header = RECIPE.partition("[[rounds]]")[0].replace('{ directory = "eyes/train" }', "")
-    stage = 'stages.tuned = { model = "locator", steps = 1, learning_rate = 0.01, batch_size = 2 }'
-    (tmp_path / "recipe.toml").write_text(f'{header}replacements.locator = "{source}"\n[[rounds]]\n{stage}')
-    base = get_bundled_models_directory("open")
-    output = run_training(tmp_path, "--recipe", tmp_path / "recipe.toml", "--fine-tune", base, "--effort", 0.001)
-    assert read_manifest(output).models["locator"] == read_manifest(source).models["locator"]
-    trained = tmp_path / "work/small-round-1"
-    assert len({read_model(directory, "locator") for directory in (output, trained, base)}) == 3
+def test_models_directory_of_0_4_1_is_refused_with_the_reason(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        run_training(tmp_path, "--fine-tune", REPOSITORY_ROOT / "tests/fixtures/models-0.4.1", "--effort", 0.0005)
+    assert "states no architecture for `locator`" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

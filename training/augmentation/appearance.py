@@ -7,7 +7,7 @@ from limbal.imaging.fitting import fit_moment_ellipse
 from limbal.imaging.sampling import sample_points
 from training.augmentation.views import View
 from training.data.samples import OCCLUDERS, PUPIL, VISIBLE, Parabola, get_unknown_bits
-from training.synthetic.fields import Rng, generate_fractal_noise, sample_bernoulli
+from training.synthetic.fields import Rng, generate_fractal_noise, generate_noise, sample_bernoulli, sample_log_uniform
 
 
 def resize_pupil(rng: Rng, view: View) -> None:
@@ -48,9 +48,20 @@ def mottle_iris(rng: Rng, view: View) -> None:
 
 
 def fade_pupil(rng: Rng, view: View) -> None:
-    """Simulate haze, a cataract or, above the iris's grey level, a bright pupil."""
-    ratio = rng.uniform(0.5, 0.9) if sample_bernoulli(rng, 0.85) else rng.uniform(1.3, 2)
-    view.blend(view.measure_iris_level() * ratio, view.get_region(VISIBLE | PUPIL, 0.012) * rng.uniform(0.5, 1))
+    """Simulate haze, or an early cataract."""
+    level = view.measure_iris_level() * rng.uniform(0.5, 0.9)
+    view.blend(level, view.get_region(VISIBLE | PUPIL, 0.012) * rng.uniform(0.5, 1))
+
+
+def brighten_pupil(rng: Rng, view: View) -> None:
+    """Simulate the retina's reflex under coaxial light, or a mature cataract: a pupil up to white, flat or mottled."""
+    if np.any(view.labels & get_unknown_bits(PUPIL)):
+        return
+    level: float | np.ndarray = rng.uniform(min(1.15 * view.measure_iris_level() + 10, 240), 280)
+    if sample_bernoulli(rng, 0.5):
+        level *= 1 + rng.uniform(0.02, 0.12) * generate_noise(rng, view.image.shape, rng.uniform(3, 20))
+    view.paint(level, view.get_region(VISIBLE | PUPIL, sample_log_uniform(rng, 0.006, 0.03)))
+    view.labels |= (view.labels & PUPIL > 0) * np.uint16(get_unknown_bits(OCCLUDERS))
 
 
 def add_eyeliner(rng: Rng, view: View, eyelids: tuple[Parabola, Parabola]) -> None:

@@ -1,4 +1,4 @@
-"""Cheap augmentation on the training device, so that a view differs each time that it is replayed."""
+"""Cheap augmentation on the training device."""
 
 from dataclasses import dataclass
 

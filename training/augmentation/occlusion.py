@@ -1,15 +1,18 @@
 """Objects in front of the iris, and pixels that replace it. None of them moves the pupil or the limbus."""
 
+import string
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from limbal.imaging.sampling import ImagePyramid
 from training.augmentation.views import View, build_rotation
 from training.data.samples import (
     LASH,
     LIMBUS,
     OCCLUDERS,
+    PAINTED,
     PUPIL,
     REFLECTION,
     VISIBLE,
@@ -24,6 +27,7 @@ from training.synthetic.fields import Rng, blur_image, generate_noise, sample_be
 MASKED_EYELID_LEVEL, MASKED_SCLERA_LEVEL = 128, 200
 # An occluder within this ratio of the iris's grey level is labelled in both planes, so that one of them is positive.
 SIMILAR_LEVEL_RATIO = 1.15
+TEXT_CHARACTERS = string.ascii_letters + 3 * string.digits + ":-/.   "
 
 
 def add_reflections(rng: Rng, view: View) -> None:
@@ -85,11 +89,42 @@ def add_opaque_object(rng: Rng, view: View) -> None:
         case _:
             distance = rng.uniform(0.3, 0.85) - u
     edge_width = sample_log_uniform(rng, 0.005, 0.08)
-    level: float | np.ndarray = (0, 200, 255, *rng.uniform(0, 255, 5).tolist())[rng.integers(8)]
+    level: float | np.ndarray = _sample_level(rng, view)
     if sample_bernoulli(rng, 0.35):
         column_count = rng.uniform(30, 80) if sample_bernoulli(rng, 0.3) else rng.uniform(3, 10)
-        level *= 1 + rng.uniform(0.02, 0.15) * generate_noise(rng, view.image.shape, 4, column_count)
+        level *= 1 + rng.uniform(0.02, 0.2) * generate_noise(rng, view.image.shape, 4, column_count)
     _paint_occluder(view, level, (0.5 - distance / edge_width).clip(0, 1))
+
+
+def add_glare(rng: Rng, view: View) -> None:
+    """Add a broad reflection on a spectacle lens, whose soft edge hides the iris gradually."""
+    dx, dy = view.compute_offsets(view.limbus)
+    u, v = (a * dx + b * dy for a, b in (build_rotation(rng.uniform(0, 2 * np.pi)) / view.limbus.r).tolist())
+    size, aspect = sample_log_uniform(rng, 0.15, 0.6), sample_log_uniform(rng, 0.6, 1.6)
+    u, v = (u - rng.uniform(0.4, 1)) * aspect, v / aspect
+    alpha = (0.5 + (size - np.sqrt(u * u + v * v)) / (size * rng.uniform(0.2, 1))).clip(0, 1)
+    view.paint(rng.uniform(min(view.measure_iris_level() + 30, 255), 300), alpha)
+    view.label_occluder(REFLECTION, (alpha > 0.6) & (view.labels & LIMBUS > 0), alpha > 0.15)
+
+
+def add_text(rng: Rng, view: View) -> None:
+    """Burn a line of text into the iris. The iris between its strokes is too fragmented to use, and is labelled too."""
+    (height, width), limbus = view.image.shape, view.limbus
+    canvas = np.zeros((40, 640), np.uint8)
+    text = "".join(rng.choice(list(TEXT_CHARACTERS), rng.integers(3, 24)))
+    font = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX)[rng.integers(3)]
+    cv2.putText(canvas, text, (4, 30), font, 1, 255, int(rng.integers(1, 4)))
+    left, top, text_width, text_height = cv2.boundingRect(canvas)
+    if not text_width:
+        return
+    angle = rng.uniform(-np.pi, np.pi) * sample_bernoulli(rng, 0.15)
+    linear = build_rotation(angle) * (22 / limbus.r / sample_log_uniform(rng, 0.1, 0.45))
+    centre = np.array([limbus.x, limbus.y]) + rng.uniform(-0.8, 0.8, 2) * limbus.r
+    matrix = np.column_stack([linear, (left + text_width / 2, top + text_height / 2) - linear @ centre])
+    alpha = ImagePyramid(canvas).warp_affine(matrix, width, height, fill=0) * np.float32(1 / 255)
+    size = 2 * round(0.04 * limbus.r) + 1
+    extent = cv2.morphologyEx(alpha, cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
+    _paint_occluder(view, _sample_level(rng, view), alpha, cv2.dilate(extent, np.ones((2, 2), np.uint8)))
 
 
 def add_timestamp(rng: Rng, view: View) -> None:
@@ -105,20 +140,20 @@ def add_timestamp(rng: Rng, view: View) -> None:
 
 
 def cut_frame(rng: Rng, view: View) -> None:
-    """End the image near the iris or inside it, and pad it with zeros or with its last row."""
+    """End the image near the iris or inside it, and pad it with one grey level or with its last row."""
     quarter_turns = int(rng.integers(4))
     x, y, (height, width) = view.limbus.x, view.limbus.y, view.image.shape
-    end = round((y, width - 1 - x, height - 1 - y, x)[quarter_turns] - view.limbus.r * rng.uniform(0.45, 1.25))
+    end = round((y, width - 1 - x, height - 1 - y, x)[quarter_turns] - view.limbus.r * rng.uniform(0.35, 1.2))
     image, labels = np.rot90(view.image, quarter_turns), np.rot90(view.labels, quarter_turns)
     if not 0 < end < len(image):
         return
-    if sample_bernoulli(rng, 0.45):
+    if sample_bernoulli(rng, 0.35):
         image[:end] = image[end]
         labels[:end] |= get_unknown_bits(VISIBLE | OCCLUDERS)
     else:
         alpha = np.zeros_like(view.image)
         np.rot90(alpha, quarter_turns)[:end] = 1
-        _paint_occluder(view, 0, alpha)
+        _paint_occluder(view, 0 if sample_bernoulli(rng, 0.2) else _sample_level(rng, view), alpha)
 
 
 def mask_as_type_7(rng: Rng, view: View, eyelids: tuple[Parabola, Parabola]) -> None:
@@ -137,7 +172,9 @@ def mask_as_type_7(rng: Rng, view: View, eyelids: tuple[Parabola, Parabola]) -> 
     sigma = view.limbus.r * sample_log_uniform(rng, 0.008, 0.025)
     levels = np.where(is_eyelid, np.float32(MASKED_EYELID_LEVEL), np.float32(MASKED_SCLERA_LEVEL))
     view.paint(blur_image(levels, sigma), blur_image(is_painted.astype(np.float32), sigma))
-    view.labels[is_painted] = view.labels[is_painted] & ~np.uint16(VISIBLE | OCCLUDERS) | get_unknown_bits(OCCLUDERS)
+    view.labels[is_painted] = view.labels[is_painted] & ~np.uint16(VISIBLE | OCCLUDERS | PAINTED) | get_unknown_bits(
+        OCCLUDERS
+    )
 
 
 def cover_eye(rng: Rng, view: View, index: int) -> None:
@@ -155,10 +192,18 @@ def _find_ring(view: View) -> np.ndarray:
     return (view.labels & (VISIBLE | PUPIL)) == VISIBLE
 
 
-def _paint_occluder(view: View, level: float | np.ndarray, alpha: np.ndarray) -> None:
-    """Label the object as a reflection if it is brighter than the iris, and as a lash if it is darker."""
+def _sample_level(rng: Rng, view: View) -> float:
+    """A grey level for an opaque object. Those near the iris's own are the hardest to see."""
+    if sample_bernoulli(rng, 0.25):
+        return view.measure_iris_level() * rng.uniform(0.75, 1.3)
+    return (0, 128, 255, *rng.uniform(0, 255, 5).tolist())[rng.integers(8)]
+
+
+def _paint_occluder(view: View, level: float | np.ndarray, alpha: np.ndarray, extent: np.ndarray | None = None) -> None:
+    """Label the object's `extent`, by default `alpha`, as a reflection if brighter than the iris, else as a lash."""
     ratio = float(np.mean(level)) / max(view.measure_iris_level(), 1)
     bits = REFLECTION * (ratio > 1 / SIMILAR_LEVEL_RATIO) | LASH * (ratio < SIMILAR_LEVEL_RATIO)
     view.paint(level, alpha)
+    extent = alpha if extent is None else extent
     # The lids and the pupil behind the object cannot be seen, so the label spans the whole limbus.
-    view.label_occluder(bits, (alpha > 0.4) & (view.labels & LIMBUS > 0), alpha > 0.1)
+    view.label_occluder(bits | PAINTED, (extent > 0.35) & (view.labels & LIMBUS > 0), extent > 0.1)

@@ -1,36 +1,35 @@
 """Labels that one round's models make for the next round, and their false positives as hard negatives."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from limbal.detection.eye_pairs import compute_pairing_cost, is_eye_pair
+from limbal.detection.proposals import Proposal, build_detection_window, generate_proposals
+from limbal.detection.refinement import predict_crop, refine_crop
 from limbal.geometry import Circle, Ellipse
 from limbal.imaging.fitting import compute_elliptical_radius, fit_moment_ellipse
-from limbal.imaging.masks import compute_expected_iou, compute_sigmoid, keep_largest_component
-from limbal.imaging.sampling import Window, warp_affine
+from limbal.imaging.masks import compute_expected_iou, compute_sigmoid
+from limbal.imaging.sampling import warp_affine
 from limbal.imaging.source import SourceImage
-from limbal.inference.manifest import read_model
-from limbal.inference.preprocessing import ANCHOR_RADIUS, DETECTOR_STRIDE, FAST_CROP
+from limbal.inference.manifest import load_model
 from limbal.inference.session import ModelSession
 from training.data.extraction import Annotation
 from training.data.labels import label_from_limbus, label_from_masks
 from training.data.samples import Eye, EyeState, Sample
 
+TEACHER_MODELS = ("locator", "segmenter")
 # The longer side of the detection network's input.
 CLOSE_UP_SIZES, FACE_SIZES = (64, 128), (128, 256, 512)
-# Far lower than at inference, so that near misses become hard negatives too.
-MIN_PROPOSAL_LOGIT, PROPOSALS_PER_SIZE = -4.0, 5
-MIN_CLOSED_LOGIT = -1.5
+PROPOSALS_PER_SIZE, MIN_CLOSED_LOGIT = 5, -1.5
 # Of the detection logit plus the objectness logit.
 MIN_SCORE, MIN_PAIR_SCORE = 0.0, 6.0
-# In limbus radii: the distance between the two irises of a face.
-MIN_EYE_DISTANCE, MAX_EYE_DISTANCE = 8.0, 14.5
-MAX_RADIUS_RATIO, MAX_ROLL = 1.3, math.radians(25)
+# Stricter than at inference, because a wrong pair would become a label.
+MAX_PAIRING_COST = 0.6
 # Expected IoU, below which a predicted mask is not used.
 MIN_VISIBLE_CONFIDENCE, MIN_PUPIL_CONFIDENCE = 0.88, 0.7
 # A box whose size differs by a larger fraction from the predicted mask's stays a plain box.
@@ -38,62 +37,61 @@ MAX_BOX_STRETCH = 0.25
 ZOOMS = (0.94, 1.05)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    limbus: Circle
-    score: float
-
-
 class PseudoLabeler:
     """Masks are averaged over mirrored and zoomed crops, which is more exact than any one prediction."""
 
     def __init__(self, models_directory: Path) -> None:
-        self._detector = ModelSession(read_model(models_directory, "locator"))
-        self._segmenter = ModelSession(read_model(models_directory, "segmenter"))
+        self._detector = ModelSession(load_model(models_directory, "locator"))
+        self._segmenter = ModelSession(load_model(models_directory, "segmenter"))
+        self._crop_spec = self._segmenter.crop_spec
 
     def annotate_close_up(self, image: np.ndarray) -> Annotation | None:
         """Label the best iris. Any other confident one is ignored in training."""
         source = SourceImage(image)
-        candidates = self._verify_proposals(source, self._propose_circles(source, CLOSE_UP_SIZES))
-        best = max(candidates, key=lambda candidate: candidate.score, default=None)
-        if best is None or best.score < MIN_SCORE:
+        candidates = self._verify_proposals(source, self._propose_circles(source, CLOSE_UP_SIZES)[0])
+        if not candidates or candidates[0].logit < MIN_SCORE:
             return None
-        others = [each for each in candidates if each.limbus.compute_centre_distance(best.limbus) > 2 * best.limbus.r]
-        ignored = [Eye(each.limbus, EyeState.IGNORED) for each in others if each.score > MIN_PAIR_SCORE]
-        return Annotation(image, [self._label_iris(image, best.limbus)], ignored, [each.limbus for each in others])
+        best, *others = candidates
+        distant = [other for other in others if other.limbus.compute_centre_distance(best.limbus) > 2 * best.limbus.r]
+        ignored = [Eye(limbus, EyeState.IGNORED) for logit, limbus in distant if logit > MIN_PAIR_SCORE]
+        return Annotation(image, [self._label_iris(image, best.limbus)], ignored, [limbus for _, limbus in distant])
 
     def annotate_face(self, image: np.ndarray) -> Annotation | None:
         """Label the best pair of irises. All other proposals are hard negatives."""
         source = SourceImage(image)
-        proposals = self._propose_circles(source, FACE_SIZES)
-        candidates = [each for each in self._verify_proposals(source, proposals) if each.score > MIN_SCORE]
-        pair = _select_pair(candidates, MIN_PAIR_SCORE)
-        if not pair:
+        proposals = self._propose_circles(source, FACE_SIZES)[0]
+        candidates = [proposal for proposal in self._verify_proposals(source, proposals) if proposal.logit > MIN_SCORE]
+        if not (pair := _select_pair(candidates, MIN_PAIR_SCORE)):
             return None
-        irises = [self._label_iris(image, each.limbus) for each in pair]
-        return Annotation(image, irises, hard_negatives=[each.limbus for each in proposals], category="face")
+        irises = [self._label_iris(image, limbus) for _, limbus in pair]
+        return Annotation(image, irises, hard_negatives=[limbus for _, limbus in proposals], category="face")
 
     def annotate_without_iris(self, image: np.ndarray, closed_eye_count: int) -> Annotation:
         """Locate the `closed_eye_count` closed eyes. All iris proposals are hard negatives."""
-        source, sizes = SourceImage(image), CLOSE_UP_SIZES if closed_eye_count == 1 else (*CLOSE_UP_SIZES, 256)
-        candidates = self._propose_circles(source, sizes, has_closed_eyes=True) if closed_eye_count else []
-        candidates = [each for each in candidates if each.score > MIN_CLOSED_LOGIT]
+        sizes = CLOSE_UP_SIZES if closed_eye_count == 1 else (*CLOSE_UP_SIZES, 256)
+        irises, closed_eyes = self._propose_circles(SourceImage(image), sizes)
+        # The teacher may take a closed eye for an open one.
+        candidates = _merge_proposals(
+            [proposal for proposal in closed_eyes + irises if proposal.logit > MIN_CLOSED_LOGIT]
+        )
         if closed_eye_count == 2:
             closed = _select_pair(candidates, 2 * MIN_CLOSED_LOGIT)
         else:  # the eye of a close-up is not a small detail of it
-            candidates = [each for each in candidates if each.limbus.r > 0.06 * max(image.shape)]
-            closed = sorted(candidates, key=lambda each: each.score)[-1:]
+            closed = [proposal for proposal in candidates if proposal.limbus.r > 0.06 * max(image.shape)]
+            closed = closed[:closed_eye_count]
         return Annotation(
             image,
-            other_eyes=[Eye(each.limbus, EyeState.CLOSED) for each in closed],
-            hard_negatives=[each.limbus for each in self._propose_circles(source, sizes)],
+            other_eyes=[Eye(limbus, EyeState.CLOSED) for _, limbus in closed],
+            hard_negatives=[limbus for _, limbus in irises],
             category="close_up" if closed_eye_count == 1 else "face" if closed else "background",
             has_closed_labels=bool(closed),
         )
 
     def refine_box_label(self, iris: Sample, box: tuple[float, ...]) -> Sample:
         """Return the predicted masks, stretched to fit `box`, or `iris` if they disagree with it."""
-        circle = self._refine_circle(SourceImage(iris.image), iris.limbus)[0]
+        circle = (
+            refine_crop(self._segmenter, SourceImage(iris.image), self._crop_spec, iris.limbus, 0)[1] or iris.limbus
+        )
         visible, pupil, limbus = self._predict_regions(iris.image, circle)
         left, top, width, height = cv2.boundingRect((visible > 0.5).view(np.uint8))
         x0, y0, x1, y1 = box
@@ -122,46 +120,23 @@ class PseudoLabeler:
             return label_from_limbus(image, limbus or Ellipse.from_circle(circle), 0.12)
         return label_from_masks(image, visible, limbus, pupil)
 
-    def _propose_circles(
-        self, source: SourceImage, sizes: Sequence[int], *, has_closed_eyes: bool = False
-    ) -> list[Candidate]:
-        """Return the local maxima of the iris logit, or of the logit of an eye in either state."""
-        proposals = []
+    def _propose_circles(self, source: SourceImage, sizes: Sequence[int]) -> tuple[list[Proposal], list[Proposal]]:
+        """Return the proposals of irises and of closed eyes. The weak ones become hard negatives too."""
+        irises, closed_eyes = [], []
         for size in sizes:
-            window = Window.from_letterbox(source.grey.shape, size)
-            cells = self._detector.predict(source.sample_grey(window))[0]
-            logits = np.logaddexp(cells[0], cells[4]) if has_closed_eyes and len(cells) > 4 else cells[0]
-            is_peak = (logits == cv2.dilate(logits, np.ones((2, 2), np.uint8))) & (logits > MIN_PROPOSAL_LOGIT)
-            accepted: list[Candidate] = []
-            for row, column in sorted(np.argwhere(is_peak).tolist(), key=lambda cell: -logits[cell[0], cell[1]]):
-                dx, dy, log_radius = cells[1:4, row, column].tolist()
-                x, y = ((i + 0.5) * DETECTOR_STRIDE - 0.5 + ANCHOR_RADIUS * d for i, d in ((column, dx), (row, dy)))
-                circle = window.map_circle_to_image(Circle(x, y, ANCHOR_RADIUS * math.exp(log_radius)))
-                if all(circle.compute_centre_distance(each.limbus) > 1.5 * each.limbus.r for each in accepted):
-                    accepted.append(Candidate(circle, float(logits[row, column])))
-            proposals += accepted[:PROPOSALS_PER_SIZE]
-        return proposals
+            proposals = generate_proposals(self._detector, source, build_detection_window(source.content_box, size))
+            irises += proposals[0][:PROPOSALS_PER_SIZE]
+            closed_eyes += proposals[1][:PROPOSALS_PER_SIZE]
+        return _merge_proposals(irises), closed_eyes
 
-    def _verify_proposals(self, source: SourceImage, proposals: list[Candidate]) -> list[Candidate]:
-        refined = (self._refine_circle(source, proposal.limbus) for proposal in proposals)
-        return [Candidate(circle, each.score + logit) for each, (circle, logit) in zip(proposals, refined, strict=True)]
-
-    def _refine_circle(self, source: SourceImage, circle: Circle) -> tuple[Circle, float]:
-        """Crop twice, the second time about the predicted limbus. Return that limbus and its objectness logit."""
-        for _ in range(2):
-            regions, window, objectness = self._predict_crop(source, circle)
-            if not (limbus := fit_moment_ellipse(regions[2])):
-                return circle, -math.inf
-            circle = window.map_circle_to_image(limbus.circle)
-        return circle, objectness
-
-    def _predict_crop(self, source: SourceImage, circle: Circle) -> tuple[list[np.ndarray], Window, float]:
-        """Return the probabilities of the three regions, the window that they lie on, and the objectness logit."""
-        window = FAST_CROP.build_window(circle)
-        chroma = source.sample_chroma(window.resize(self._segmenter.chroma_scale))
-        regions, _, objectness = self._segmenter.predict(source.sample_grey(window), chroma)
-        planes = [compute_sigmoid(keep_largest_component(cv2.resize(plane, None, fx=2, fy=2))[0]) for plane in regions]
-        return planes, window.resize(0.5), objectness.item()
+    def _verify_proposals(self, source: SourceImage, proposals: list[Proposal]) -> list[Proposal]:
+        """Return the refined circles, in descending order of the sum of the two networks' logits."""
+        candidates = []
+        for logit, estimate in proposals:
+            prediction, limbus = refine_crop(self._segmenter, source, self._crop_spec, estimate, MIN_SCORE - logit)
+            if limbus:
+                candidates.append(Proposal(logit + prediction.objectness_logit, limbus))
+        return _merge_proposals(candidates)
 
     def _predict_regions(self, image: np.ndarray, circle: Circle) -> tuple[np.ndarray, Ellipse | None, Ellipse | None]:
         """Return the (H, W) probability of the visible eye, the pupil if it is certain, and the limbus."""
@@ -170,27 +145,35 @@ class PseudoLabeler:
         for pixels, sums, centre in ((image, total, circle), (cv2.flip(image, 1), total[..., ::-1], mirrored)):
             source = SourceImage(pixels)
             for zoom in ZOOMS:
-                regions, window, _ = self._predict_crop(source, replace(centre, r=centre.r * zoom))
-                box = window.compute_box(image.shape)
+                crop_window = self._crop_spec.build_window(replace(centre, r=centre.r * zoom))
+                prediction = predict_crop(self._segmenter, source, crop_window)
+                regions = prediction.visible_logits, prediction.pupil_logits, prediction.limbus_logits
+                box = crop_window.compute_box(image.shape)
                 if sums[0][box].size:
-                    for plane, region in zip(sums, regions, strict=True):
-                        plane[box] += window.resample_to_image(region, box) / (2 * len(ZOOMS))
+                    for plane, logits in zip(sums, regions, strict=True):
+                        probabilities = prediction.region_window.resample_to_image(compute_sigmoid(logits), box)
+                        plane[box] += probabilities / (2 * len(ZOOMS))
         visible, pupil, limbus = total
         is_pupil_certain = compute_expected_iou(pupil) > MIN_PUPIL_CONFIDENCE
         return visible, fit_moment_ellipse(pupil) if is_pupil_certain else None, fit_moment_ellipse(limbus)
 
 
-def _select_pair(candidates: list[Candidate], min_score: float) -> list[Candidate]:
-    """Return the two candidates with the highest total score that are placed like the eyes of an upright face."""
+def _merge_proposals(proposals: list[Proposal]) -> list[Proposal]:
+    """Keep the strongest of those that describe the same circle, in descending order of logit."""
+    merged: list[Proposal] = []
+    for proposal in sorted(proposals, key=lambda proposal: -proposal.logit):
+        if all(proposal.limbus.compute_max_distance(limbus) > 0.5 * limbus.r for _, limbus in merged):
+            merged.append(proposal)
+    return merged
 
-    def is_eye_pair(first: Circle, second: Circle) -> bool:
-        distance = first.compute_centre_distance(second)
-        return (
-            max(first.r, second.r) < MAX_RADIUS_RATIO * min(first.r, second.r)
-            and MIN_EYE_DISTANCE < 2 * distance / (first.r + second.r) < MAX_EYE_DISTANCE
-            and abs(first.y - second.y) < distance * math.sin(MAX_ROLL)
-        )
 
-    pairs = [[a, b] for a, b in combinations(candidates, 2) if is_eye_pair(a.limbus, b.limbus)]
-    best = max(pairs, key=lambda pair: pair[0].score + pair[1].score, default=[])
-    return best if sum(each.score for each in best) >= min_score else []
+def _select_pair(candidates: list[Proposal], min_score: float) -> list[Proposal]:
+    """Return the two candidates with the highest total logit that are placed like the eyes of an upright face."""
+    pairs = [
+        [first, second]
+        for first, second in combinations(candidates, 2)
+        if is_eye_pair(first.limbus, second.limbus)
+        and compute_pairing_cost(first.limbus, second.limbus) < MAX_PAIRING_COST
+    ]
+    best = max(pairs, key=lambda pair: pair[0].logit + pair[1].logit, default=[])
+    return best if sum(logit for logit, _ in best) >= min_score else []

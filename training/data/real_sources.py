@@ -11,12 +11,13 @@ from limbal.evaluation.datasets import LabelledImage, read_dataset
 from limbal.formats.images.decoding import decode_image
 from limbal.geometry import Ellipse
 from limbal.imaging.colour import compute_chroma, convert_to_grey
-from limbal.inference.manifest import MANIFEST_NAME
+from limbal.imaging.fitting import fit_moment_ellipse
+from limbal.inference.manifest import read_manifest
 from training.data.cache import compute_cache_key, fill_cache
 from training.data.extraction import Annotation, extract_samples
 from training.data.labels import label_from_box, label_from_limbus
 from training.data.mask_fitting import fit_mask
-from training.data.pseudo_labels import PseudoLabeler
+from training.data.pseudo_labels import TEACHER_MODELS, PseudoLabeler
 from training.data.sampler import Category, PreparedSource
 from training.data.samples import Sample
 from training.recipes.schema import Source
@@ -33,10 +34,10 @@ def prepare_real_source(
     if source.max_images:
         entries = random.Random(0).sample(entries, min(source.max_images, len(entries)))
     if teacher is None:
-        entries = [entry for entry in entries if entry.kind or entry.box or entry.limbus]
+        entries = [entry for entry in entries if entry.kind not in (None, "pupil") or entry.box or entry.limbus]
     paths = [path for entry in entries for path in (entry.path, entry.mask_path) if path]
     if teacher and not all(map(_has_mask, entries)):
-        paths.append(teacher / MANIFEST_NAME)
+        paths += [teacher / read_manifest(teacher).models[name].file for name in TEACHER_MODELS]
     labels = [(entry.kind, entry.box, entry.limbus) for entry in entries]
     directory = cache_directory / f"{source.name}-{compute_cache_key(paths, labels, source.eye_count)}"
     factory = partial(_load_samples, entries, source.eye_count, teacher)
@@ -46,7 +47,7 @@ def prepare_real_source(
 
 
 def _has_mask(entry: LabelledImage) -> bool:
-    return entry.kind not in (None, "none")
+    return entry.kind not in (None, "none", "pupil")
 
 
 def _load_samples(
@@ -75,4 +76,15 @@ def _annotate_image(entry: LabelledImage, eye_count: int | None, teacher: Path |
         iris = label_from_limbus(image, Ellipse.from_circle(entry.limbus), 0.03)
         return Annotation(image, [labeler.refine_limbus_label(iris) if labeler else iris])
     assert labeler is not None
+    if entry.kind == "pupil":
+        return _annotate_about_pupil(labeler, image, entry.read_mask(image.shape[:2]))
     return labeler.annotate_face(image) if eye_count == 2 else labeler.annotate_close_up(image)
+
+
+def _annotate_about_pupil(labeler: PseudoLabeler, image: np.ndarray, pupil_mask: np.ndarray) -> Annotation | None:
+    """A mask of the visible pupil does not outline the iris, so it only confirms the teacher's label."""
+    pupil, annotation = fit_moment_ellipse(pupil_mask.astype(np.float32)), labeler.annotate_close_up(image)
+    if pupil is None or annotation is None:
+        return None
+    limbus = annotation.irises[0].limbus
+    return annotation if pupil.circle.compute_max_distance(limbus) < limbus.r and pupil.major < 0.8 * limbus.r else None

@@ -12,6 +12,8 @@ from limbal.imaging.sampling import CropSpec, Window
 # A label pixel has one bit for each output plane, and a second set of bits that mark the plane as unknown there.
 VISIBLE, PUPIL, LIMBUS, LASH, REFLECTION = (1 << bit for bit in range(5))
 REGIONS, OCCLUDERS = VISIBLE | PUPIL | LIMBUS, LASH | REFLECTION
+# Not an output plane: an occluder that an augmentation painted, whose label is therefore certain.
+PAINTED = 1 << 5
 UNKNOWN_SHIFT = 8
 LABEL_CROP = CropSpec(288, 100.0)
 

@@ -10,7 +10,7 @@ import torch
 
 from limbal.errors import LimbalError
 from limbal.inference.manifest import ModelEntry, read_weights_name
-from training.export import _write_entry
+from training.export import write_entry
 from training.iris_code.calibration import fit_threshold_score
 from training.iris_code.extraction import load_sheets
 from training.iris_code.network import export_network
@@ -67,7 +67,7 @@ def main(command_line: Sequence[str] | None = None) -> None:
             trained_on=[source.name for source in recipe.sources],
             architecture=recipe.architecture.model_dump(mode="json"),
         )
-        _write_entry(arguments.models, set_name, MODEL_NAME, content, entry)
+        write_entry(arguments.models, set_name, MODEL_NAME, content, entry)
     except LimbalError as error:
         parser.exit(1, f"{error}\n")
 

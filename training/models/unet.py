@@ -2,6 +2,8 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
+from typing import TypeGuard, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,8 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 Widths = tuple[int, ...]
+# About what the kernels have after training from scratch.
+UNFOLDED_KERNEL_RMS = 0.06
 
 
 class ExportableNetwork(nn.Module):
@@ -35,11 +39,40 @@ def fold_batch_norms(network: ExportableNetwork) -> ExportableNetwork:
     """Return a copy with each batch norm merged into its convolution, as the ONNX files store it."""
     network = copy.deepcopy(network).eval()
     for block in network.modules():
-        if isinstance(block, nn.Sequential):
-            match list(block):
-                case [nn.Conv2d() as convolution, nn.BatchNorm2d() as batch_norm, _]:
-                    block[0], block[1] = fuse_conv_bn_eval(convolution, batch_norm), nn.Identity()
+        if _is_conv_block(block):
+            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()  # type: ignore[type-var, arg-type]
     return network
+
+
+@torch.no_grad()
+def unfold_batch_norms(network: ExportableNetwork, weights: dict[str, Tensor], inputs: list[Tensor]) -> None:
+    """Load the `weights` of a folded network, with batch norms whose statistics are those of the batch `inputs`.
+
+    The function stays the same. Folded kernels differ in scale by a factor of 100, and no one learning rate suits them.
+    """
+
+    def split_block(bias: Tensor, block: nn.Sequential, arguments: tuple[Tensor]) -> None:
+        convolution, batch_norm = cast(tuple[nn.Conv2d, nn.BatchNorm2d], tuple(block)[:2])
+        scale = convolution.weight.square().mean((1, 2, 3)).sqrt().clamp(min=1e-8) / UNFOLDED_KERNEL_RMS
+        convolution.weight /= scale[:, None, None, None]
+        variance, mean = torch.var_mean(convolution(*arguments), (0, 2, 3))
+        state = {"weight": scale * (variance + batch_norm.eps).sqrt(), "bias": bias + scale * mean}
+        batch_norm.load_state_dict(state | {"running_mean": mean, "running_var": variance}, strict=False)
+
+    fold_batch_norms(network).load_state_dict(weights)  # raises unless the weights fit
+    network.eval().load_state_dict(weights, strict=False)
+    hooks = [
+        block.register_forward_pre_hook(partial(split_block, weights[f"{name}.0.bias"]))
+        for name, block in network.named_modules()
+        if _is_conv_block(block)
+    ]
+    network(*inputs)
+    for hook in hooks:
+        hook.remove()
+
+
+def _is_conv_block(module: nn.Module) -> TypeGuard[nn.Sequential]:
+    return isinstance(module, nn.Sequential) and len(module) == 3 and isinstance(module[1], nn.BatchNorm2d)
 
 
 def upsample_2x(features: Tensor) -> Tensor:

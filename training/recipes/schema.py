@@ -11,7 +11,7 @@ from training.data.sampler import Category
 from training.models.architectures import Architecture
 
 RECIPE_DIRECTORY = Path(__file__).parent
-ModelName = Literal["locator", "segmenter", "hybrid_mask", "hybrid_enlarged"]
+ModelName = Literal["locator", "segmenter", "hybrid_mask", "hybrid_enlarged", "orientation"]
 
 
 class _Table(BaseModel):
@@ -40,13 +40,16 @@ class Source(_Table):
 
 
 class Stage(_Table):
-    """Trains `model` from the checkpoint of the stage `start`, else from `--fine-tune`, else as a new `architecture`.
+    """Trains `model` from the checkpoint of the stage `start`, else as a new `architecture`, else from the models
+    directory of the previous round or of `--fine-tune`.
 
     With both `start` and `architecture`, the checkpoint's weights are truncated to that architecture's channels.
 
     Attributes:
         batch_size: Distinct views in a step.
-        reuse: Steps for each newly augmented batch. Above 1, steps sample from a replay buffer.
+        crop: The side of the segmenter's input and the iris's radius in it, in pixels. The default is that of the
+            weights that the stage starts from.
+        frozen_batch_norm_fraction: Of the steps: the last ones, which use the batch norms as inference does.
         is_paired: Show a segmentation network each view twice, and add the consistency loss.
     """
 
@@ -54,31 +57,43 @@ class Stage(_Table):
     steps: PositiveInt
     learning_rate: PositiveFloat
     batch_size: PositiveInt
-    reuse: PositiveInt = 1
+    crop: tuple[PositiveInt, PositiveFloat] | None = None
+    frozen_batch_norm_fraction: float = Field(0.15, ge=0, le=1)
     is_paired: bool = False
     start: str | None = None
     architecture: Architecture | None = None
 
 
+class VerifierFit(_Table):
+    """Fits the detector's decision to the round's locator and segmenter.
+
+    Attributes:
+        false_positive_cost: Of an iris that is not there, relative to a missed one.
+    """
+
+    frame_count: PositiveInt
+    false_positive_cost: PositiveFloat = 1.0
+
+
 class Round(_Table):
-    """Stages that share their data. The previous round's models label the images that have no mask."""
+    """Stages that share their data. The previous round's models label the images that have no mask.
+
+    `sources` and `synthetic_eye_count` replace those of the recipe.
+    """
 
     stages: dict[str, Stage]
+    verifier: VerifierFit | None = None
+    sources: list[Source] | None = None
+    synthetic_eye_count: PositiveInt | None = None
 
 
 class Recipe(_Table):
-    """`name` goes into the manifest. See `DatasetSampler` for `synthetic_fractions`.
-
-    Attributes:
-        replacements: The models directory whose file goes to `--out` in place of a trained model that is worse. The
-            trained one stays in the last round's directory under `--work`.
-    """
+    """`name` goes into the manifest. See `DatasetSampler` for `synthetic_fractions`."""
 
     name: str
     synthetic_eye_count: PositiveInt
     synthetic_fractions: dict[Category, float]
     sources: list[Source] = []
-    replacements: dict[ModelName, Path] = {}
     rounds: list[Round] = Field(min_length=1)
 
 

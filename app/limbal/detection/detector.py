@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from limbal.detection.eye_pairs import MAX_EYE_DISTANCE, is_close_up, is_eye_pair
 from limbal.detection.proposals import Proposal, build_detection_window, generate_proposals, magnify_proposal
 from limbal.detection.refinement import IrisDetection, refine_proposal
+from limbal.detection.verification import MAX_LOGIT, Features, compute_features, compute_min_objectness
 from limbal.errors import NoIris, TooLarge
 from limbal.geometry import Circle
 from limbal.imaging.colour import compute_red_weighted_grey
-from limbal.imaging.sampling import CropSpec, Window
+from limbal.imaging.sampling import Window
 from limbal.imaging.source import SourceImage
 from limbal.inference.preprocessing import COARSE_SIZE, DETECTOR_SIZE
 from limbal.inference.session import ModelSession
@@ -19,16 +20,7 @@ FINE_SIZES = (256, 512)
 # The coarse level counts only if every proposal has this logit, and a radius of this fraction of the longer side.
 MIN_COARSE_LOGIT, MIN_COARSE_RADIUS = 3.0, 0.07
 MIN_RADIUS = 4.5  # pixels
-# The detection model sees the context and the segmentation model the detail, so their logits are added.
-MIN_COMBINED_LOGIT = 5.0
-MIN_OBJECTNESS_LOGIT = -1.5
-# A wide view has many more cells that can fire by chance, so a lone iris in it needs more evidence. One in the position
-# of a second eye needs less.
-ISOLATION_PENALTY, PARTNER_BONUS = 1.5, 3.0
 MIN_LONE_IRIS_CONFIDENCE = 0.7  # to end the search
-MIN_FURTHER_IRIS_LOGIT, MIN_PARTNER_LOGIT = 0.0, 1.0
-MAX_REQUIRED_OBJECTNESS, RESOLVED_OBJECTNESS = 8.0, 9.0
-LOW_RESOLUTION_MARGIN, NO_DETAIL_RADIUS, FULL_DETAIL_RADIUS = 6.0, 12.0, 36.0  # a logit, and pixels
 # Input pixels: a smaller coarse proposal is dropped, and a smaller one of any level is magnified.
 MIN_RELIABLE_RADIUS, MIN_PRECISE_RADIUS = 2.8, 6.0
 MIN_MAGNIFIED_LOGIT = -2.5
@@ -52,19 +44,12 @@ class _SearchState:
 
 
 class IrisDetector:
-    def __init__(
-        self,
-        detection_model: ModelSession,
-        segmentation_model: ModelSession,
-        crop_spec: CropSpec,
-        min_combined_logit: float = MIN_COMBINED_LOGIT,
-    ) -> None:
-        self._detection_model, self._segmentation_model = detection_model, segmentation_model
-        self._crop_spec, self._min_combined_logit = crop_spec, min_combined_logit
+    def __init__(self, detection_model: ModelSession, segmentation_model: ModelSession) -> None:
+        self.detection_model, self.segmentation_model = detection_model, segmentation_model
 
     def detect_irises(self, image: SourceImage) -> list[IrisDetection]:
         """Every iris in `image`, in descending order of confidence. Raises `NoIris` if there is none."""
-        if image.pixels.ndim == 3 and not self._segmentation_model.chroma_scale:
+        if image.pixels.ndim == 3 and not self.segmentation_model.chroma_scale:
             image = SourceImage(compute_red_weighted_grey(image.pixels), image.expected_limbus)
         state = _SearchState(image)
         self._search_pyramid(state)
@@ -74,12 +59,14 @@ class IrisDetector:
             return [replace(state.detections[0], closed_partner=partner)]
         return sorted(state.detections, key=lambda detection: -detection.confidence)
 
+    def verify_proposal(self, image: SourceImage, estimate: Circle, features: Features) -> IrisDetection | None:
+        min_objectness = compute_min_objectness(self.detection_model.verifier, features)
+        return self._refine_circle(image, estimate, min_objectness) if min_objectness < MAX_LOGIT else None
+
     def _search_pyramid(self, state: _SearchState) -> None:
         image, detections = state.image, state.detections
         if expected := image.expected_limbus:
-            detection = refine_proposal(
-                self._segmentation_model, image, self._crop_spec, expected, MIN_RECORD_OBJECTNESS
-            )
+            detection = self._refine_circle(image, expected, MIN_RECORD_OBJECTNESS)
             if detection and detection.limbus.compute_max_distance(expected) < MAX_RECORD_DISTANCE * expected.r:
                 detections.append(detection)
                 return
@@ -92,7 +79,9 @@ class IrisDetector:
             if size == COARSE_SIZE and not _are_unambiguous(proposals, size * window.scale):
                 min_radius = MIN_RELIABLE_RADIUS * window.scale
                 deferred = [
-                    each for each in proposals if each.logit >= MIN_COARSE_LOGIT and each.limbus.r >= min_radius
+                    proposal
+                    for proposal in proposals
+                    if proposal.logit >= MIN_COARSE_LOGIT and proposal.limbus.r >= min_radius
                 ]
                 continue
             previous_count = len(detections)
@@ -103,7 +92,7 @@ class IrisDetector:
                 if is_close_up(detections[0].limbus, image):
                     return
                 self._search_partner(state)
-            state.has_unverified_proposals = sum(not _overlaps_any(each.limbus, detections) for each in proposals) > 2
+            state.has_unverified_proposals = sum(not _overlaps_any(limbus, detections) for _, limbus in proposals) > 2
             if _is_search_complete(state):
                 return
 
@@ -112,7 +101,7 @@ class IrisDetector:
         self._examine_proposals(state, self._propose_irises(state, window), window)
 
     def _propose_irises(self, state: _SearchState, window: Window) -> list[Proposal]:
-        irises, closed_eyes = generate_proposals(self._detection_model, state.image, window)
+        irises, closed_eyes = generate_proposals(self.detection_model, state.image, window)
         state.closed_eyes += closed_eyes
         return irises
 
@@ -122,7 +111,7 @@ class IrisDetector:
         Those that are small on `window` are magnified first. That costs a sixth of a repeated segmentation pass.
         """
         magnified = [
-            magnify_proposal(self._detection_model, state.image, proposal)
+            magnify_proposal(self.detection_model, state.image, proposal)
             if proposal.limbus.r < MIN_PRECISE_RADIUS * window.scale and proposal.logit > MIN_MAGNIFIED_LOGIT
             else proposal
             for proposal in proposals
@@ -134,48 +123,30 @@ class IrisDetector:
 
     def _verify_proposals(self, state: _SearchState, proposals: list[Proposal]) -> None:
         detections, rejection_count = state.detections, 0
-        for logit, estimate in proposals:
+        for proposal in proposals:
             if rejection_count == MAX_REJECTIONS_PER_LEVEL:
                 return
-            if _overlaps_any(estimate, detections):
+            if _overlaps_any(proposal.limbus, detections):
                 continue
-            partners = [detection.limbus for detection in detections]
-            partners += [other.limbus for other in proposals if other.logit > MIN_PARTNER_LOGIT]
-            is_partner = len(detections) < 2 and any(is_eye_pair(estimate, other) for other in partners)
-            margin = -ISOLATION_PENALTY
-            if is_partner or is_close_up(estimate, state.image):
-                # A small iris lacks the detail that the objectness needs, so a confident proposal counts for more.
-                # This does not apply if another iris of the same image has that detail.
-                is_resolved = any(each.prediction.objectness_logit > RESOLVED_OBJECTNESS for each in detections)
-                margin = 0 if is_resolved else min(max(logit, 0), _compute_resolution_margin(estimate.r))
-            logit += PARTNER_BONUS * is_partner
-            if detections and logit < MIN_FURTHER_IRIS_LOGIT:
-                continue
-            min_objectness = max(self._min_combined_logit - logit, MIN_OBJECTNESS_LOGIT) - margin
-            if min_objectness > MAX_REQUIRED_OBJECTNESS:
-                continue
-            detection = refine_proposal(
-                self._segmentation_model, state.image, self._crop_spec, estimate, min_objectness
-            )
-            if detection and detection.limbus.r >= MIN_RADIUS and not _overlaps_any(detection.limbus, detections):
+            features = compute_features(proposal, proposals, detections, state.image)
+            detection = self.verify_proposal(state.image, proposal.limbus, features)
+            radius = (detection or proposal).limbus.r
+            if detection and radius >= MIN_RADIUS and not _overlaps_any(detection.limbus, detections):
                 detections.append(detection)
                 if len(detections) > MAX_IRIS_COUNT:
                     raise TooLarge(f"The image shows more than the limit of {MAX_IRIS_COUNT} irises.")
                 continue
             rejection_count += 1
-            radius = (detection.limbus if detection else estimate).r
-            if radius < MIN_RADIUS and (detection or logit > MIN_FURTHER_IRIS_LOGIT):
+            if radius < MIN_RADIUS and (detection or proposal.logit > 0):
                 state.undersized_radius = radius
+
+    def _refine_circle(self, image: SourceImage, estimate: Circle, min_objectness: float) -> IrisDetection | None:
+        model = self.segmentation_model
+        return refine_proposal(model, image, model.crop_spec, estimate, min_objectness)
 
 
 def _are_unambiguous(proposals: list[Proposal], longer_side: float) -> bool:
     return all(logit >= MIN_COARSE_LOGIT and limbus.r >= MIN_COARSE_RADIUS * longer_side for logit, limbus in proposals)
-
-
-def _compute_resolution_margin(radius: float) -> float:
-    return LOW_RESOLUTION_MARGIN * min(
-        max((FULL_DETAIL_RADIUS - radius) / (FULL_DETAIL_RADIUS - NO_DETAIL_RADIUS), 0), 1
-    )
 
 
 def _overlaps_any(circle: Circle, detections: list[IrisDetection]) -> bool:

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
+import numpy as np
+
+from limbal.detection.orientation import decide_orientation_degrees
 from limbal.geometry import Circle
 from limbal.imaging.source import SourceImage
 from limbal.results import IrisInstance
@@ -13,8 +16,10 @@ from limbal.schemas.options import Eye
 # Two irises are about 10.8 radii apart on a face, and as few as 3.2 in a frame that a scanner joined from two crops.
 TYPICAL_EYE_DISTANCE, MIN_EYE_DISTANCE, MAX_EYE_DISTANCE = 10.8, 3.0, 17.0
 MAX_RADIUS_RATIO = 1.45
-# Beyond this roll, the image's left and right no longer tell the subject's.
-MAX_ROLL_DEGREES = 50.0
+# Beyond this roll, a pair is nearer to a quarter turn than to upright.
+MAX_ROLL_DEGREES = 45.0
+# Logits of 0 to 3 quarter turns: a horizontal pair is upright or upside down, unless its eyes clearly say otherwise.
+HORIZONTAL_PAIR_LOGITS = np.array([4.0, 0.0, 4.0, 0.0])
 # A frame that extends this far from an iris can hold the other eye.
 MIN_SECOND_EYE_EXTENT = 9.5
 # A frame of this aspect ratio is a scanner's two-eye frame, unless the iris is near its vertical midline.
@@ -28,6 +33,7 @@ class EyePosition:
     eye: Eye | None = None
     roll_degrees: float | None = None
     is_close_up: bool = False
+    orientation_degrees: int | None = None
 
 
 def is_eye_pair(first: Circle, second: Circle) -> bool:
@@ -48,19 +54,28 @@ def is_close_up(limbus: Circle, image: SourceImage) -> bool:
     return width / 2 / limbus.r + midline_distance < MIN_SECOND_EYE_EXTENT
 
 
-def assign_eye_positions(irises: Sequence[IrisInstance], image: SourceImage, mirrored: bool) -> list[EyePosition]:
-    """One position for each of `irises`."""
-    if len(irises) == 1:
-        return [_locate_lone_iris(irises[0], image, mirrored)]
+def assign_eye_positions(
+    irises: Sequence[IrisInstance], orientation_logits: Sequence[np.ndarray], image: SourceImage, mirrored: bool
+) -> list[EyePosition]:
+    """One position for each of `irises`. Only an eye that is upright beyond doubt gets a side."""
     circles = [iris.limbus for iris in irises]
     pairs = [pair for pair in combinations(range(len(circles)), 2) if is_eye_pair(circles[pair[0]], circles[pair[1]])]
+    unpaired = _locate_lone_iris(irises[0], image, mirrored) if len(irises) == 1 else EyePosition()
     positions: dict[int, EyePosition] = {}
-    for first, second in sorted(pairs, key=lambda pair: _compute_pairing_cost(circles[pair[0]], circles[pair[1]])):
+    logits = list(orientation_logits)
+    for first, second in sorted(pairs, key=lambda pair: compute_pairing_cost(circles[pair[0]], circles[pair[1]])):
         if first not in positions and second not in positions:
             roll = _compute_roll_degrees(circles[first], circles[second])
+            prior = HORIZONTAL_PAIR_LOGITS if abs(roll) <= MAX_ROLL_DEGREES else -HORIZONTAL_PAIR_LOGITS
+            logits[first] = logits[second] = logits[first] + logits[second] + prior
             for index, other in ((first, second), (second, first)):
                 positions[index] = EyePosition(_infer_side(circles[index], circles[other], mirrored), roll)
-    return [positions.get(index, EyePosition()) for index in range(len(circles))]
+    return [_apply_orientation(positions.get(index, unpaired), logits[index]) for index in range(len(circles))]
+
+
+def _apply_orientation(position: EyePosition, logits: np.ndarray) -> EyePosition:
+    degrees = decide_orientation_degrees(logits)
+    return replace(position, eye=position.eye if degrees == 0 else None, orientation_degrees=degrees)
 
 
 def _locate_lone_iris(iris: IrisInstance, image: SourceImage, mirrored: bool) -> EyePosition:
@@ -91,7 +106,7 @@ def _compute_roll_degrees(first: Circle, second: Circle) -> float:
     return math.degrees(math.atan2(right.y - left.y, right.x - left.x))
 
 
-def _compute_pairing_cost(first: Circle, second: Circle) -> float:
+def compute_pairing_cost(first: Circle, second: Circle) -> float:
     distance = 2 * first.compute_centre_distance(second) / (first.r + second.r)
     roll = math.radians(_compute_roll_degrees(first, second))
     return abs(math.log(distance / TYPICAL_EYE_DISTANCE)) + abs(math.log(first.r / second.r)) + abs(roll)

@@ -28,8 +28,6 @@ MIN_VISIBLE_FRACTION = 0.1  # of the limbus's area
 # A dark or half-occluded pupil may be overestimated. It is shrunk to this fraction of the distance to the limbus,
 # unless that scales its radius by less than MIN_PUPIL_SCALE.
 MAX_PUPIL_EXTENT, MIN_PUPIL_SCALE = 0.95, 0.75
-# As a fraction of the diameter: the excess of horizontal over vertical occlusion that halves the confidence.
-LATERAL_OCCLUSION_SCALE = 0.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +88,18 @@ def predict_crop(model: ModelSession, image: SourceImage, window: Window) -> Cro
 def refine_proposal(
     model: ModelSession, image: SourceImage, crop_spec: CropSpec, estimate: Circle, min_objectness: float
 ) -> IrisDetection | None:
+    prediction, limbus = refine_crop(model, image, crop_spec, estimate, min_objectness)
+    return validate_geometry(prediction, limbus) if limbus and prediction.objectness_logit >= min_objectness else None
+
+
+def refine_crop(
+    model: ModelSession, image: SourceImage, crop_spec: CropSpec, estimate: Circle, min_objectness: float
+) -> tuple[CropPrediction, Circle | None]:
+    """Move the crop until it is about the limbus. Returns the last prediction, and its limbus if it has one."""
     for _ in range(MAX_PASS_COUNT):
         prediction = predict_crop(model, image, crop_spec.build_window(estimate))
         if len(prediction.limbus_contour) < MIN_CONTOUR_LENGTH:
-            return None
+            return prediction, None
         limbus = _fit_limbus(prediction)
         is_iris = prediction.objectness_logit >= min_objectness
         distance = (limbus.compute_max_distance(estimate) - RECROP_TOLERANCE) / estimate.r
@@ -108,7 +114,7 @@ def refine_proposal(
             estimate.y + step * (limbus.y - estimate.y),
             estimate.r + step * (limbus.r - estimate.r),
         )
-    return validate_geometry(prediction, limbus) if is_iris else None
+    return prediction, limbus
 
 
 def _fit_limbus(prediction: CropPrediction) -> Circle:
@@ -140,16 +146,5 @@ def validate_geometry(prediction: CropPrediction, limbus: Circle) -> IrisDetecti
         compute_expected_iou(pupil_probabilities)
     )
     ellipse = Ellipse(ellipse.x, ellipse.y, ellipse.major + CONTOUR_INSET, ellipse.minor + CONTOUR_INSET, ellipse.angle)
-    confidence = expected_iou * _compute_upright_score(prediction) / (1 + math.exp(-prediction.objectness_logit))
+    confidence = expected_iou / (1 + math.exp(-prediction.objectness_logit))
     return IrisDetection(prediction, pupil, limbus, window.map_ellipse_to_image(ellipse), confidence)
-
-
-def _compute_upright_score(prediction: CropPrediction) -> float:
-    """1, unless the iris is occluded more from its sides than from above and below, as in a frame rotated by 90°.
-
-    Eyelid curves run from left to right, so they cannot describe such an eye.
-    """
-    *_, visible_width, visible_height = cv2.boundingRect(prediction.visible_contour)
-    *_, width, height = cv2.boundingRect(prediction.limbus_contour)
-    excess = max((visible_height - 1) / height - visible_width / width, 0)
-    return 1 / (1 + (excess / LATERAL_OCCLUSION_SCALE) ** 2)

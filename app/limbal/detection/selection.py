@@ -14,6 +14,7 @@ class EyeLabel(NamedTuple):
     eye: Eye | None
     source: EyeSource | None
     roll_degrees: float | None
+    orientation_degrees: int | None
 
 
 def select_captures(captures: Sequence[Capture], eye: Eye | None) -> list[Capture]:
@@ -48,21 +49,31 @@ def select_irises(
     """Every iris with its label, or only the eye that the request or the record names."""
     eye = request_eye or record_eye
     labelled = [
-        (iris, EyeLabel(position.eye, "position" if position.eye else None, position.roll_degrees))
+        (
+            iris,
+            EyeLabel(
+                position.eye, "position" if position.eye else None, position.roll_degrees, position.orientation_degrees
+            ),
+        )
         for iris, position in zip(irises, positions, strict=True)
     ]
     if eye is None:
         return labelled
     if len(irises) == 1 and positions[0].eye in (None, eye):
         if record_eye:
-            return [(irises[0], EyeLabel(eye, "record", None))]
+            return [(irises[0], labelled[0][1]._replace(eye=eye, source="record"))]
         if positions[0].is_close_up:
-            return [(irises[0], EyeLabel(eye, "request", None))]
+            return [(irises[0], labelled[0][1]._replace(eye=eye, source="request"))]
     selected = [(iris, label) for iris, label in labelled if label.eye == eye]
     if len(selected) > 1:
         raise InvalidParameter(f"The image shows {len(selected)} {eye} eyes: crop it to one person.")
     if selected:
         return selected
+    if degrees := next((position.orientation_degrees for position in positions if position.orientation_degrees), None):
+        raise NoIris(
+            f"An iris was found, but whether it is the {eye} one is in doubt: the image is rotated by {degrees} "
+            "degrees clockwise. Rotate the camera until the eyes are upright."
+        )
     if any(position.eye is None for position in positions):
         raise NoIris(
             f"An iris was found, but whether it is the {eye} one is in doubt: the frame has room for both eyes and "

@@ -15,10 +15,8 @@ DEVIATION_FLOOR = 3.0
 # In standard deviations of the grey crop.
 MAX_CHROMA = 3.0
 
-FAST_CROP = CropSpec(160, 66.0)
-# The hybrid paper's constants were set on irises of this radius.
-HYBRID_CROP = CropSpec(256, 105.0)
-ENLARGED_CROP = CropSpec(512, 210.0)
+# Wide enough for the eye's corners and the fold of its upper lid.
+ORIENTATION_CROP = CropSpec(64, 11.0)
 
 
 def standardize_inputs(crop: np.ndarray, chroma: np.ndarray | None = None) -> dict[str, np.ndarray]:

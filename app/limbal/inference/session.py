@@ -1,8 +1,12 @@
 """The only importer of onnxruntime."""
 
+from functools import cached_property
+
 import numpy as np
 import onnxruntime
 
+from limbal.imaging.sampling import CropSpec
+from limbal.inference.manifest import StoredModel
 from limbal.inference.preprocessing import DETECTOR_SIZE, standardize_inputs
 
 # ORT_DISABLE_TELEMETRY has no effect if the caller imported onnxruntime before this package.
@@ -19,8 +23,10 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
 
 
 class ModelSession:
-    def __init__(self, model: bytes) -> None:
-        self._session = open_session(model)
+    """An image network, with the settings that its manifest entry holds."""
+
+    def __init__(self, model: StoredModel) -> None:
+        self._session, self._entry = open_session(model.content), model.entry
         shapes = {entry.name: entry.shape for entry in self._session.get_inputs()}
         size = shapes.pop("image")[-1]
         # The chroma input's size over the image input's, or 0 for a model without chroma.
@@ -28,6 +34,16 @@ class ModelSession:
         self._zero_chroma = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
         # A warm-up run, so that no request pays for the buffer allocation.
         self.predict(np.zeros((size if isinstance(size, int) else DETECTOR_SIZE,) * 2, np.uint8))
+
+    @cached_property
+    def crop_spec(self) -> CropSpec:
+        assert self._entry.crop
+        return CropSpec(*self._entry.crop)
+
+    @property
+    def verifier(self) -> dict[str, float]:
+        assert self._entry.verifier
+        return self._entry.verifier
 
     def predict(self, crop: np.ndarray, chroma: np.ndarray | None = None) -> list[np.ndarray]:
         """The outputs, without their batch axis, for an (H, W) uint8 `crop` and (2, h, w) float32 `chroma`."""

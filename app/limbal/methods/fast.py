@@ -9,14 +9,13 @@ from limbal.imaging.fitting import estimate_off_axis_degrees
 from limbal.imaging.masks import compose_label_map, snap_to_ellipse
 from limbal.imaging.polar import is_pupil_edge_visible, trace_pupil_contour
 from limbal.imaging.source import SourceImage
-from limbal.inference.preprocessing import FAST_CROP
 from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.results import IrisInstance, Layer, Stage
 
 
 def build_method(detection_model: ModelSession, segmentation_model: ModelSession) -> SegmentIrises:
-    detector = IrisDetector(detection_model, segmentation_model, FAST_CROP)
+    detector = IrisDetector(detection_model, segmentation_model)
     return lambda image: [_build_instance(image, detection) for detection in detector.detect_irises(image)]
 
 

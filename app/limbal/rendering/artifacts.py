@@ -36,6 +36,7 @@ def build_document(result: Segmentation, include: Collection[Extra] = ()) -> Res
         eye=result.eye,
         eye_source=result.eye_source,
         roll_degrees=_round_angle(result.roll_degrees),
+        orientation_degrees=result.orientation_degrees,
         off_axis_degrees=_round_angle(iris.off_axis_degrees),
         pupil_visible=iris.pupil_visible,
         pupil=iris.pupil,

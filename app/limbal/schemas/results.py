@@ -2,7 +2,7 @@
 
 import base64
 import io
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -53,6 +53,8 @@ class Result(Model):
     eye_source: EyeSource | None
     roll_degrees: float | None
     """The angle of the line through both irises, clockwise in the image; null for a lone eye."""
+    orientation_degrees: Literal[0, 90, 180, 270] | None = None
+    """The eye's clockwise rotation in the image; null when in doubt."""
     off_axis_degrees: float | None
     """The gaze's angle from the camera's axis; null if it cannot be estimated."""
     pupil_visible: bool

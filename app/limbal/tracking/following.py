@@ -16,7 +16,7 @@ from limbal.imaging.eyelids import evaluate_curve, fit_eyelids
 from limbal.imaging.polar import is_pupil_edge_visible
 from limbal.imaging.sampling import Window
 from limbal.imaging.source import SourceImage
-from limbal.inference.preprocessing import DETECTOR_SIZE, FAST_CROP
+from limbal.inference.preprocessing import DETECTOR_SIZE
 from limbal.inference.session import ModelSession
 from limbal.pipeline import Pipeline
 from limbal.schemas.options import Eye
@@ -92,7 +92,7 @@ class EyeFollower:
     def __init__(self, pipeline: Pipeline, parameters: TrackParameters) -> None:
         self.pipeline, self.parameters = pipeline, parameters
         self._image_parameters = ImageParameters(mirrored=parameters.mirrored, bit_depth=parameters.bit_depth)
-        self._model = ModelSession(pipeline.load_model("segmenter").content)
+        self._model = ModelSession(pipeline.load_model("segmenter"))
 
     def observe_frame(self, capture: Capture | None, index: int, state: FollowingState) -> FrameObservation:
         if not (source := self.decode_frame(capture)):
@@ -133,7 +133,7 @@ class EyeFollower:
         for limbus, min_objectness in targets:
             if find_overlapping_eye(limbus, known_eyes):
                 continue
-            detection = refine_proposal(self._model, source, FAST_CROP, limbus, min_objectness)
+            detection = refine_proposal(self._model, source, self._model.crop_spec, limbus, min_objectness)
             if detection and not find_overlapping_eye(detection.limbus, eyes):
                 eyes.append(_measure_eye(source, detection, min_objectness))
         return eyes
@@ -152,7 +152,7 @@ class EyeFollower:
                 eyes.remove(eye)
             # The crop is centred on a fitted limbus, as a followed one is. Otherwise the detector's interval would
             # show as a periodic error in the measurements.
-            elif detection := refine_proposal(self._model, source, FAST_CROP, iris.limbus, -math.inf):
+            elif detection := refine_proposal(self._model, source, self._model.crop_spec, iris.limbus, -math.inf):
                 min_objectness = min(detection.prediction.objectness_logit - OBJECTNESS_MARGIN, MIN_OBJECTNESS_LOGIT)
                 eye = _measure_eye(source, detection, min_objectness)
             if eye:

@@ -9,6 +9,7 @@ from limbal.imaging.colour import convert_to_grey
 from limbal.imaging.fitting import fit_moment_ellipse
 from training.augmentation import occlusion
 from training.augmentation.crops import create_crop_view
+from training.augmentation.eyelids import lower_eyelid
 from training.augmentation.negatives import close_eyelids, erase_iris, frame_pupil
 from training.augmentation.sensor import generate_chroma, reduce_resolution
 from training.augmentation.views import create_view
@@ -42,17 +43,32 @@ def test_opaque_object_is_labelled_by_its_brightness_and_moves_no_region(iris, r
     assert seen_bits == {LASH, REFLECTION}
 
 
-def test_zero_padding_over_the_iris_is_an_occluder(iris, rng):
-    padded_count = 0
-    for _ in range(20):
+@pytest.mark.parametrize("augment", [occlusion.cut_frame, occlusion.add_text])
+def test_flat_paint_of_any_level_over_the_iris_is_an_occluder(iris, rng, augment):
+    levels = set()
+    for _ in range(30):
         view = create_plain_view(rng, iris)
-        labels = view.labels.copy()
-        occlusion.cut_frame(rng, view)
-        is_padding = (view.image == 0) & (labels & LIMBUS > 0)
-        padded_count += is_padding.any()
-        assert np.all(view.labels[is_padding] & LASH)
+        view.image += rng.uniform(0.2, 0.8, view.image.shape).astype(np.float32)
+        image, labels = view.image.copy(), view.labels.copy()
+        augment(rng, view)
+        changed_levels, counts = np.unique(view.image[view.image != image].round(2), return_counts=True)
+        if counts.size and counts.max() > 160:  # more than one replicated pixel gives
+            levels.add(level := changed_levels[counts.argmax()])
+            is_painted = (view.image.round(2) == level) & (abs(view.image - image) > 1) & (labels & LIMBUS > 0)
+            assert np.all(view.labels[is_painted] & OCCLUDERS)
         assert np.array_equal(view.labels & REGIONS, labels & REGIONS)
-    assert padded_count > 2
+    assert min(levels) < 60
+    assert max(levels) > 180
+
+
+def test_lowered_eyelid_hides_a_part_of_the_pupil_whose_label_stays_whole(iris, eye, rng):
+    lowered = lower_eyelid(rng, iris)
+    assert np.array_equal(lowered.labels & (PUPIL | LIMBUS), iris.labels & (PUPIL | LIMBUS))
+    is_pupil = lowered.labels & PUPIL > 0
+    assert 0.05 < np.mean(lowered.labels[is_pupil] & VISIBLE == 0) < 0.8
+    view = create_plain_view(rng, lowered)
+    is_covered = view.labels & (PUPIL | VISIBLE) == PUPIL
+    assert np.median(view.image[is_covered]) > np.median(eye.image[eye.pupil_mask]) + 20
 
 
 def test_type_7_paints_lids_and_sclera_and_keeps_the_iris(iris, rng):

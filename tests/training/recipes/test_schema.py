@@ -1,54 +1,51 @@
+from typing import get_args
+
 import pytest
 
-from benchmarks.servers import REPOSITORY_ROOT
 from limbal.errors import ConfigurationError
 from limbal.inference.manifest import get_bundled_models_directory, read_manifest
-from training.recipes.schema import load_recipe
+from limbal.schemas.options import WEIGHT_SETS
+from training.recipes.schema import ModelName, load_recipe
+from training.verifier import TERMS
 
 OPEN_DATA = {"synthetic", "public-portraits-train", "generated-portraits-train"}
 
 
-@pytest.mark.parametrize("name", ["open", "scratch"])
-def test_recipe_trains_every_model_from_random_weights(name):
+def list_stages(name):
+    return [item for training_round in load_recipe(name).rounds for item in training_round.stages.items()]
+
+
+def list_source_names(name):
+    recipe = load_recipe(name)
+    return {source.name for training_round in recipe.rounds for source in training_round.sources or recipe.sources}
+
+
+@pytest.mark.parametrize("names", [["open"], ["open", "research"], ["scratch"]])
+def test_recipes_train_every_network_from_random_weights(names):
     stages = {}
-    for each in load_recipe(name).rounds:
-        for stage_name, stage in each.stages.items():
-            assert stage.start in stages if stage.start else stage.architecture
-            stages[stage_name] = stage
-    assert len({stage.model for stage in stages.values()}) == 4
+    for stage_name, stage in (item for name in names for item in list_stages(name)):
+        trained_models = {earlier.model for earlier in stages.values()}
+        assert stage.start in stages if stage.start else stage.architecture or stage.model in trained_models
+        stages[stage_name] = stage
+    assert {stage.model for _, stage in list_stages(names[-1])} == set(get_args(ModelName))
 
 
 def test_research_recipe_names_the_data_of_its_weights():
     manifest = read_manifest(get_bundled_models_directory("research"))
-    assert {source.name for source in load_recipe("research").sources} <= set(manifest.models["locator"].trained_on)
+    assert list_source_names("research") <= set(manifest.models["segmenter"].trained_on)
 
 
-def test_research_recipe_fine_tunes_the_last_stage_of_each_open_network():
-    def get_stages(name):
-        return {key: stage for each in load_recipe(name).rounds for key, stage in each.stages.items()}
-
-    last_open_stages = {stage.model: name for name, stage in get_stages("open").items()}
-    last_stages, stages = dict(last_open_stages), get_stages("research")
-    for name, stage in stages.items():
-        assert stage.start == last_stages[stage.model]
-        last_stages[stage.model] = name
-    assert set(last_stages.values()) <= set(stages)
-
-
-def test_research_weights_have_the_files_that_their_recipe_replaces_and_no_other_of_that_release():
-    replacements = load_recipe("research").replacements
-    released = read_manifest(REPOSITORY_ROOT / replacements["segmenter"]).models
-    models = read_manifest(get_bundled_models_directory("research")).models
-    assert {name for name, entry in models.items() if entry == released[name]} == set(replacements)
+@pytest.mark.parametrize("weights", WEIGHT_SETS)
+def test_bundled_networks_have_an_architecture_and_a_verifier(weights):
+    models = read_manifest(get_bundled_models_directory(weights)).models
+    assert all(models[name].architecture for name in get_args(ModelName))
+    assert list(models["locator"].verifier) == list(TERMS)
 
 
 def test_open_recipe_and_weights_use_only_open_data():
-    recipe = load_recipe("open")
     manifest = read_manifest(get_bundled_models_directory("open"))
-    assert {source.name for source in recipe.sources} | {"synthetic"} == OPEN_DATA
-    assert (manifest.name, len(manifest.models)) == ("open", 4)
-    expected = dict.fromkeys(manifest.models, OPEN_DATA) | {"hybrid_enlarged": {"synthetic"}}
-    assert {name: set(entry.trained_on) for name, entry in manifest.models.items()} == expected
+    assert list_source_names("open") | {"synthetic"} == OPEN_DATA
+    assert {name for entry in manifest.models.values() for name in entry.trained_on} == OPEN_DATA
 
 
 def test_unknown_key_is_named(tmp_path):

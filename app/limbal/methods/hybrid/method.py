@@ -14,7 +14,6 @@ from limbal.imaging.fitting import estimate_off_axis_degrees, fit_ellipse
 from limbal.imaging.masks import BACKGROUND_LOGIT, compose_label_map, compute_circle_distance_map
 from limbal.imaging.polar import OUTLINE_POINTS, get_unit_vectors, is_pupil_edge_visible
 from limbal.imaging.source import SourceImage
-from limbal.inference.preprocessing import HYBRID_CROP
 from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.methods.hybrid import curvature, daugman
@@ -36,7 +35,7 @@ MAX_PUPIL_EXTENT = 0.85
 
 
 def build_method(detection_model: ModelSession, first_unet: ModelSession, second_unet: ModelSession) -> SegmentIrises:
-    detector = IrisDetector(detection_model, first_unet, HYBRID_CROP)
+    detector = IrisDetector(detection_model, first_unet)
     return lambda image: [_build_instance(image, detection, second_unet) for detection in detector.detect_irises(image)]
 
 
