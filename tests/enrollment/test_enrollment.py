@@ -22,7 +22,11 @@ from limbal.schemas.quality import QualityLimits
 from tests.support.eyes import load_eye
 
 LEFT, RIGHT, OTHER, CLOSED = (load_eye(name).image for name in ("subject_1", "subject_9", "subject_3", "closed"))
+OTHER_RIGHT = load_eye("subject_5").image
 TWO_EYES = np.hstack([RIGHT, LEFT])
+# RIGHT and OTHER are acceptable only when darkened, so their unacceptable frames still match.
+DARK_ONLY = limbal.Segmenter(quality_limits=QualityLimits(iris_brightness_max=100))
+SUBJECTS_DIFFER = [("subjects_differ", "left"), ("subjects_differ", "right")]
 
 
 def capture_again(grey):
@@ -31,6 +35,10 @@ def capture_again(grey):
 
 def blur(grey):
     return blur_iris(grey, limbal.segment(grey))
+
+
+def darken(grey):
+    return grey // 5 * 2
 
 
 def encode_pages(first, *others):
@@ -59,16 +67,68 @@ def test_a_burst_gives_the_best_frame_and_a_record_of_each_eye():
 
 
 def test_an_acceptable_frame_is_preferred_to_a_higher_score():
-    segmenter = limbal.Segmenter(quality_limits=QualityLimits(iris_brightness_max=100))
-    enrollment = segmenter.enroll(left=[RIGHT, RIGHT // 5 * 2], eyes="left")
+    enrollment = DARK_ONLY.enroll(left=[RIGHT, darken(RIGHT)], eyes="left")
     assert enrollment.frames[0].score > enrollment.frames[1].score
     assert (get_problems(enrollment), enrollment.left.index, enrollment.right) == ([], 1, None)
 
 
-def test_the_same_eye_twice_gets_no_record():
-    enrollment = limbal.enroll(left=LEFT, right=capture_again(LEFT))
-    assert get_problems(enrollment) == [("same_eye_twice", "left"), ("same_eye_twice", "right")]
+@pytest.mark.parametrize("flipped_axes", [(), (1,), (0,), (0, 1)])
+def test_the_same_eye_twice_gets_no_record(flipped_axes):
+    enrollment = limbal.enroll(left=LEFT, right=np.flip(capture_again(LEFT), flipped_axes))
+    # An inverted frame may also be unacceptable.
+    assert get_problems(enrollment)[-2:] == [("same_eye_twice", "left"), ("same_eye_twice", "right")]
     assert enrollment.left.record is enrollment.right.record is None
+
+
+def test_two_eye_frames_of_two_people_get_no_record():
+    enrollment = limbal.enroll(images=[np.hstack([blur(RIGHT), LEFT]), np.hstack([OTHER_RIGHT, blur(OTHER)])])
+    assert get_problems(enrollment) == SUBJECTS_DIFFER
+    assert (enrollment.left.record, enrollment.right.record, enrollment.problems[0].frames) == (None, None, [0, 1])
+
+
+def test_a_match_of_an_unacceptable_iris_links_two_frames():
+    frames = [np.hstack([capture_again(RIGHT), darken(OTHER)]), np.hstack([darken(RIGHT), CLOSED])]
+    enrollment = DARK_ONLY.enroll(images=frames)
+    assert [frame.acceptable for frame in enrollment.frames] == [False, True, True]
+    assert (get_problems(enrollment), enrollment.left.index, enrollment.right.index) == ([], 0, 1)
+
+
+def test_two_eye_frames_without_a_common_iris_need_a_third_frame():
+    frames = [np.hstack([CLOSED, OTHER]), np.hstack([RIGHT, CLOSED])]
+    assert get_problems(limbal.enroll(images=frames)) == SUBJECTS_DIFFER
+    link = np.hstack([capture_again(RIGHT), capture_again(OTHER)])
+    enrollment = DARK_ONLY.enroll(images=[*map(darken, frames), link])
+    assert (get_problems(enrollment), enrollment.left.index, enrollment.right.index) == ([], 0, 1)
+
+
+@pytest.mark.parametrize("encode_frame", [encode_image, limbal.iso_record], ids=["frame", "record"])
+def test_the_other_eye_links_two_eye_files_that_are_sent_as_left_and_right(encode_frame):
+    first, second = encode_frame(TWO_EYES), encode_frame(np.hstack([OTHER_RIGHT, OTHER]))
+    enrollment = limbal.enroll(left=first, right=first)
+    assert (get_problems(enrollment), [frame.eye for frame in enrollment.frames]) == ([], ["left", "right"])
+    assert get_problems(limbal.enroll(left=first, right=second)) == SUBJECTS_DIFFER
+
+
+def test_a_close_up_is_refused_beside_a_two_eye_frame_only_on_a_non_match():
+    assert get_problems(limbal.enroll(left=TWO_EYES, right=OTHER_RIGHT)) == SUBJECTS_DIFFER
+    assert get_problems(limbal.enroll(left=np.hstack([CLOSED, LEFT]), right=RIGHT)) == []
+
+
+def test_a_lossy_record_is_returned_only_if_it_matches_its_frame(service):
+    with limbal.Client(service.url) as client:
+        for interface in (limbal, client):
+            degraded = interface.enroll(images=TWO_EYES, compression="jp2-lossy", max_bytes=700)
+            assert get_problems(degraded) == [("record_degraded", "left"), ("record_degraded", "right")]
+            assert degraded.left.record is degraded.right.record is None
+            enrollment = interface.enroll(left=LEFT, eyes="left", compression="jp2-lossy", max_bytes=6000)
+            assert (get_problems(enrollment), len(enrollment.left.record) <= 6000) == ([], True)
+            assert limbal.compare(enrollment.left.record, capture_again(LEFT)).match
+
+
+def test_the_service_refuses_two_people_and_a_mirrored_eye(service):
+    with limbal.Client(service.url) as client:
+        assert get_problems(client.enroll(left=TWO_EYES, right=np.hstack([OTHER_RIGHT, OTHER]))) == SUBJECTS_DIFFER
+        assert get_problems(client.enroll(left=LEFT, right=LEFT[:, ::-1]))[0] == ("same_eye_twice", "left")
 
 
 def test_a_missing_eye_does_not_cost_the_other_its_record():

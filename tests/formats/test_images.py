@@ -312,7 +312,7 @@ def test_a_corrupt_file_gives_pixels_or_an_input_error(name):
 )
 def test_arrays_of_any_layout_and_depth_give_the_same_pixels(array):
     image = decode_array(array)
-    assert (compute_mean_error(image.pixels, GREY), image.is_lossy) == (0, None)
+    assert (compute_mean_error(image.pixels, GREY), image.is_lossy) == (0, False)
 
 
 @pytest.mark.parametrize("array", [np.zeros(5), np.zeros((3, 64, 64)), np.zeros((0, 9)), np.zeros((9, 9), bool)])

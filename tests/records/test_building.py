@@ -59,7 +59,8 @@ def test_record_reads_back(eye, options, image_type, compression):
     assert result.limbus.compute_max_distance(window.map_circle_from_image(original.limbus)) < 0.05 * original.limbus.r
     assert (result.capture.compression_history or "lossless") == ("lossy" if compression == "jp2-lossy" else "lossless")
     assert (result.quality.measures.grey_scale_utilisation.value is None) == (image_type == 7)
-    assert (record.acceptable, record.score) == (original.quality.acceptable, original.quality.score)
+    assert record.acceptable
+    assert record.score == min(original.quality.score, result.quality.score if image_type == 7 else 100)
     if image_type == 3:
         assert np.array_equal(result.pixels, crop_image(eye.image, window))
 
@@ -179,7 +180,8 @@ def test_two_eyes_give_one_record_with_the_worse_verdict(two_eye_record, options
     assert 5000 < len(record) <= 6000
     left, right = (limbal.segment(two_eye_record, eye=side).quality for side in ("left", "right"))
     assert left.acceptable
-    assert (record.acceptable, record.score) == (False, right.score)
+    assert not record.acceptable
+    assert record.score <= right.score
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
@@ -204,6 +206,20 @@ def test_two_irises_that_are_no_pair_are_rejected(png):
 def test_max_bytes_bounds_the_whole_record(eye, max_bytes):
     record = limbal.iso_record(eye.image, compression="jp2-lossy", max_bytes=max_bytes)
     assert 0.7 * min(max_bytes, 20_000) < len(record) <= max_bytes
+
+
+@for_each_standard
+def test_record_that_no_longer_matches_its_source_is_not_acceptable(eye, options):
+    default = limbal.iso_record(eye.image, compression="jp2-lossy", **options)
+    header_bytes = len(default) - len(read_capture(default).payload)
+    record = limbal.iso_record(eye.image, compression="jp2-lossy", max_bytes=header_bytes + 600, **options)
+    assert (record.acceptable, record.score) == (False, 0)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_lossy_record_of_two_eyes_is_acceptable_at_the_default_size(mirrored):
+    frame = np.hstack([load_eye(name).image for name in ("subject_1", "subject_9")])
+    assert limbal.iso_record(frame, compression="jp2-lossy", mirrored=mirrored).acceptable
 
 
 @pytest.mark.parametrize(

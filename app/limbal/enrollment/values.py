@@ -1,6 +1,7 @@
 """The values between the steps of an enrollment. A process without NumPy can unpickle them all."""
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,9 +9,9 @@ from isal import isal_zlib
 
 from limbal.errors import LimbalError, NoIris
 from limbal.recognition.template import Template
-from limbal.schemas.enrollment import EnrollmentProblem, FrameSummary, PartName
+from limbal.schemas.enrollment import EnrollmentProblem, FrameSummary
 from limbal.schemas.measures import Advice
-from limbal.schemas.options import Eye
+from limbal.schemas.options import Eye, Eyes
 
 if TYPE_CHECKING:
     from limbal.formats.capture import Capture
@@ -44,7 +45,6 @@ class DetachedResult:
 class IrisPosition:
     """Identifies the capture that shows an iris: `capture_index` counts within the frame `page` of its part."""
 
-    part_name: PartName
     page: int
     capture_index: int
 
@@ -63,9 +63,16 @@ class IrisAnalysis:
 
 @dataclass(frozen=True, slots=True)
 class FrameAnalysis:
-    """The irises of one frame, or the error for which it has none."""
+    """The irises of one frame, or the error for which it has none.
+
+    Attributes:
+        partners: the other eye of a frame that was sent as `left` or `right`. It only links frames to one person.
+        is_two_eye: whether the frame or the record covers both eyes, even if one of them shows no iris.
+    """
 
     irises: tuple[IrisAnalysis, ...] = ()
+    partners: tuple[IrisAnalysis, ...] = ()
+    is_two_eye: bool = False
     error: LimbalError | None = None
 
     def summarize_irises(self, index: int, part_index: int) -> list[FrameSummary]:
@@ -82,7 +89,8 @@ class SelectedFrame:
     index: int
     part_index: int
     iris: IrisAnalysis
-    has_problem: bool
+    has_problem: bool = False
+    lossy_record: bytes | None = field(default=None, repr=False)  # read back and matched
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +101,15 @@ class Selection:
     frames: list[FrameSummary]
     eyes: dict[Eye, SelectedFrame]
     acceptable_irises: dict[Eye, list[IrisAnalysis]]
+
+    def add_problems(self, problems: Sequence[EnrollmentProblem], required_eyes: Eyes = "both") -> Self:
+        """A copy in which the eyes of `problems` get no record. It lists only the problems of `required_eyes`."""
+        listed = [problem for problem in problems if required_eyes in ("both", problem.eye)]
+        failed_eyes = {problem.eye for problem in problems}
+        eyes = {
+            eye: replace(frame, has_problem=True) if eye in failed_eyes else frame for eye, frame in self.eyes.items()
+        }
+        return replace(self, problems=[*self.problems, *listed], eyes=eyes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The best frame of each eye from a burst, with its record: one job a frame, one for the selection, one an eye."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, cast
 
@@ -12,9 +12,9 @@ from limbal.errors import InputError, InvalidParameter, NoIris, TooLarge
 from limbal.operations.base import Context, Executor, File, Footprint, Inputs, Job, Operation, Part, read_file_captures
 from limbal.operations.frames import FrameJob, run_on_frames
 from limbal.operations.outcome import Outcome
-from limbal.records.parameters import resolve_record_parameters
+from limbal.records.parameters import is_record_lossy, resolve_record_parameters
 from limbal.rendering.json_chunks import prepend_members
-from limbal.schemas.enrollment import EnrollmentDocument, PartName
+from limbal.schemas.enrollment import EnrollmentDocument, EnrollmentProblem, PartName
 from limbal.schemas.parameters import EnrollParameters
 
 
@@ -37,8 +37,20 @@ class Enroll(Operation[EnrollParameters, Enrollment]):
         return [list(map(_get_analysis, file.value)) if file.value else [_get_analysis(file)] for file in files]
 
     async def select_frames(self, executor: Executor, parts: Sequence[Part]) -> Selection:
+        """The selection with all of its problems. A lossy record is written here, because reading it back may fail."""
         analyses = await self.analyze_frames(executor, parts)
-        return (await executor.run_job(SelectFrames(self.parameters, analyses))).get_value()
+        selection = (await executor.run_job(SelectFrames(self.parameters, analyses))).get_value()
+        parameters = resolve_record_parameters(self.parameters, executor.quality_profile)
+        if not is_record_lossy(parameters):
+            return selection
+        frames = [frame for frame in selection.eyes.values() if not frame.has_problem]
+        submissions = [(BuildLossyRecord(parameters, frame), parts[frame.part_index][1]) for frame in frames]
+        for frame, outcome in zip(frames, await executor.run_jobs(submissions), strict=True):
+            if isinstance(value := outcome.get_value(), EnrollmentProblem):
+                selection = selection.add_problems([value], parameters.eyes)
+            else:
+                selection.eyes[frame.iris.eye] = replace(frame, lossy_record=value)
+        return selection
 
     async def build_eyes(self, executor: Executor, parts: Sequence[Part], selection: Selection) -> Outcome[Enrollment]:
         parameters = resolve_record_parameters(self.parameters, executor.quality_profile)
@@ -62,7 +74,7 @@ def _get_analysis(outcome: Outcome[Any]) -> FrameAnalysis:
     return cast("FrameAnalysis", outcome.get_value())
 
 
-def split_part_frames(file: File, part_name: PartName) -> Inputs:
+def split_part_frames(file: File, part_name: PartName = "image") -> Inputs:
     """A record is one frame, however many captures it holds."""
     from limbal.detection.selection import select_captures
 
@@ -76,7 +88,7 @@ class AnalyzeFrame(FrameJob[EnrollParameters, FrameAnalysis]):
     keeps_stages: bool
 
     def split_frames(self, file: File) -> Inputs:
-        return split_part_frames(file, self.part_name)
+        return split_part_frames(file)  # with the other eye's captures, which link the frames of one person
 
     def compute_value(self, context: Context, inputs: Inputs) -> FrameAnalysis:
         from limbal.enrollment.analysis import analyze_frame
@@ -91,22 +103,33 @@ class SelectFrames(Job[EnrollParameters, Selection]):
     def compute_value(self, context: Context, inputs: Inputs) -> Selection:
         from limbal.enrollment.selection import select_frames
 
-        return select_frames(self.analyses, self.parameters)
+        return select_frames(self.analyses, self.parameters.eyes, context.pipeline.iris_encoder)
 
 
 @dataclass(frozen=True)
-class EnrollEye(Job[EnrollParameters, EnrolledEye]):
-    """Its file is the part that holds `frame`, which it decodes again but does not segment again."""
+class _SelectedFrameJob[R](Job[EnrollParameters, R]):
+    """Its file is the part that holds `frame`, and its input is the capture that shows the selected iris."""
 
     frame: SelectedFrame
 
     def read_inputs(self, files: Sequence[File]) -> Inputs:
         position = self.frame.iris.position
-        return [[split_part_frames(files[0], position.part_name)[position.page][position.capture_index]]]
+        return [[split_part_frames(files[0])[position.page][position.capture_index]]]
 
     def describe_footprint(self) -> Footprint:
         return Footprint(include=self.parameters.include, writes_record=True)
 
+
+@dataclass(frozen=True)
+class BuildLossyRecord(_SelectedFrameJob[bytes | EnrollmentProblem]):
+    def compute_value(self, context: Context, inputs: Inputs) -> bytes | EnrollmentProblem:
+        from limbal.enrollment.eyes import build_lossy_record
+
+        return build_lossy_record(context.pipeline, inputs[0][0], self.frame, self.parameters)
+
+
+@dataclass(frozen=True)
+class EnrollEye(_SelectedFrameJob[EnrolledEye]):
     def compute_value(self, context: Context, inputs: Inputs) -> EnrolledEye:
         from limbal.enrollment.eyes import build_enrolled_eye
 

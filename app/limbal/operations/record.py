@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from limbal.errors import QualityTooLow
 from limbal.operations.base import Context, Footprint, Inputs, Job
 from limbal.operations.outcome import Outcome
-from limbal.records.parameters import resolve_record_parameters
+from limbal.records.parameters import MOSIP_VALUES, resolve_record_parameters
 from limbal.schemas.parameters import IsoParameters
 from limbal.schemas.records import RecordBytes
 
@@ -24,11 +25,13 @@ class BuildRecord(Job[IsoParameters, BuiltRecord]):
         return Footprint(keeps_pixels=True, writes_record=True)
 
     def compute_value(self, context: Context, inputs: Inputs) -> BuiltRecord:
-        from limbal.records.building import build_record
+        from limbal.records.verification import build_verified_record
 
         parameters = resolve_record_parameters(self.parameters, context.pipeline.quality_profile)
         results = context.pipeline.segment_file(inputs[0], parameters, parameters.eye)
-        record = build_record(results, parameters)
+        record = build_verified_record(context.pipeline, results, parameters)
+        if record.is_degraded and parameters.profile in MOSIP_VALUES:
+            raise QualityTooLow(f"The record no longer matches its capture, and fails profile={parameters.profile}.")
         content = RecordBytes.from_content(record.content, record.file_extension, record.acceptable, record.score)
         return BuiltRecord(content, results)
 

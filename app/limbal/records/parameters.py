@@ -51,6 +51,11 @@ def resolve_record_parameters[P: RecordParameters](parameters: P, profile: Profi
     return parameters.model_copy(update=values)
 
 
+def is_record_lossy(parameters: RecordParameters) -> bool:
+    """Whether compression or masking alters the crop's pixels, under resolved `parameters`."""
+    return parameters.compression == "jp2-lossy" or parameters.type == MASKED
+
+
 def _check_transaction_fields(parameters: RecordParameters, *, is_transaction: bool) -> None:
     if is_transaction and (missing := [n for n in REQUIRED_TRANSACTION_FIELDS if getattr(parameters, n) is None]):
         raise InvalidParameter(f"standard=ansi-nist requires {' and '.join(f'`{name}`' for name in missing)}.")

@@ -1,4 +1,4 @@
-"""A written record and the verdict on its capture."""
+"""A written record and its verdict."""
 
 from dataclasses import dataclass, field
 
@@ -9,9 +9,10 @@ FILE_EXTENSIONS: dict[Standard, str] = {"19794-6": ".iir", "39794-6": ".der", "a
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`acceptable` and `score` describe the capture as uploaded, and the worse of two eyes."""
+    """`acceptable` and `score` describe the worse of two eyes. `is_degraded` if an image does not match its source."""
 
     content: bytes = field(repr=False)
     file_extension: str
     acceptable: bool
     score: int
+    is_degraded: bool = False
