@@ -14,6 +14,7 @@ x-replica: &replica
   init: true
   environment:
     LIMBAL_API_KEYS: ${LIMBAL_API_KEYS:-}
+    LIMBAL_API_KEY_NAMES: ${LIMBAL_API_KEY_NAMES:-}
     # A password turns the gallery on.
     LIMBAL_GALLERY: ${GALLERY_PASSWORD:+postgresql://limbal@database/limbal}
     PGPASSWORD: ${GALLERY_PASSWORD:-}

@@ -32,6 +32,8 @@ KUBERNETES_SERVICE_LINKS = {
         ("limbal_password", "hunter2"),
         ("LIMBAL_HTTP_PORT", "80"),
         ("LIMBAL_API_KEYS", " , "),
+        ("LIMBAL_API_KEY_NAMES", "hunter2"),
+        ("LIMBAL_API_KEY_NAMES", 'hunter2"'),
         ("LIMBAL_QUEUE_SIZE", "hunter2"),
         ("LIMBAL_METHODS", "fast,slow"),
         ("LIMBAL_WEIGHTS", "heavy"),

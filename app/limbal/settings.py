@@ -81,6 +81,7 @@ class Settings(LibrarySettings):
     workers: PositiveInt = Field(default_factory=count_usable_cpus)
     methods: Annotated[list[Method], CommaSeparated, Field(min_length=1)] = list(METHODS)
     api_keys: Annotated[Annotated[list[SecretStr], Field(min_length=1)] | None, CommaSeparated] = None
+    api_key_names: Annotated[list[Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]], CommaSeparated] = []
     cors_origins: Annotated[list[str], CommaSeparated] = []
     gallery: SecretStr | None = None  # a URL may hold a password
     max_request_bytes: PositiveInt = 32 * MIB
@@ -103,6 +104,15 @@ class Settings(LibrarySettings):
         if FOREIGN_VARIABLE.match(f"PORT={port}"):
             raise PydanticUseDefault
         return port
+
+    @model_validator(mode="after")
+    def _check_key_names(self) -> Self:
+        keys = [key.get_secret_value() for key in self.api_keys or ()]
+        if self.api_key_names and len(self.api_key_names) != len(keys):
+            raise ValueError(f"{PREFIX}API_KEY_NAMES must have one name for each key of {PREFIX}API_KEYS")
+        if set(self.api_key_names) & set(keys):
+            raise ValueError(f"{PREFIX}API_KEY_NAMES must hold no key, because names are logged")
+        return self
 
     @model_validator(mode="after")
     def _resolve_memory_budget(self) -> Self:

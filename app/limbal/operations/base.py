@@ -1,7 +1,7 @@
 """The two kinds of operation: a `Job` runs in one process, and any other `Operation` is composed of jobs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from limbal.formats.capture import Capture
 from limbal.operations.outcome import Outcome
 from limbal.rendering.json_chunks import Blob
+from limbal.schemas.measures import Advice
 from limbal.schemas.options import FRAME_COUNT_HEADER, Extra, Profile
 
 if TYPE_CHECKING:
@@ -112,11 +113,19 @@ class Job[P, R](Operation[P, R]):
         """An outcome with a `body`, or with a JSON document as its `value`."""
         return Outcome(value)
 
+    def list_advice(self, value: R) -> Iterable[Sequence[Advice]]:
+        """That of each iris that this job assessed, for metrics."""
+        return ()
+
     def run(self, context: Context, inputs: Inputs) -> Outcome[R]:
         try:
+            value = self.compute_value(context, inputs)
+            verdicts = [[item.code for item in advice] for advice in self.list_advice(value)]
             if not self.renders:
-                return Outcome(self.compute_value(context, inputs))
-            outcome = self.render_value(self.compute_value(context, inputs))
+                return Outcome(value, verdicts=verdicts)
+            outcome = self.render_value(value)
+            outcome.verdicts = verdicts
+            del value
             if outcome.headers and (frame_count := inputs[0][0].frame_count) > 1:  # the body is a file, not JSON
                 outcome.headers = {**outcome.headers, FRAME_COUNT_HEADER: str(frame_count)}
             if outcome.value is not None:

@@ -7,6 +7,7 @@ from limbal.errors import InputError, NoIris
 from limbal.operations.base import Context, Footprint, Inputs, Job
 from limbal.operations.outcome import Outcome
 from limbal.schemas.comparison import Comparison
+from limbal.schemas.measures import Advice
 from limbal.schemas.parameters import CompareParameters
 
 if TYPE_CHECKING:
@@ -59,6 +60,9 @@ class CompareIrises(Job[CompareParameters, ComparedIrises]):
                 error.args = (f"`{name}`: {error}",)
                 raise
         return ComparedIrises(compare_irises(context.pipeline.iris_encoder, *results), results)
+
+    def list_advice(self, value: ComparedIrises) -> list[list[Advice]]:
+        return [value.comparison.reference_quality.advice, value.comparison.probe_quality.advice]
 
     def render_value(self, value: ComparedIrises) -> Outcome[Any]:
         statistics = [("ok", result.confidence, result.timings_ms) for result in value.results]

@@ -15,6 +15,7 @@ from limbal.operations.outcome import Outcome
 from limbal.records.parameters import is_record_lossy, resolve_record_parameters
 from limbal.rendering.json_chunks import prepend_members
 from limbal.schemas.enrollment import EnrollmentDocument, EnrollmentProblem, PartName
+from limbal.schemas.measures import Advice
 from limbal.schemas.parameters import EnrollParameters
 
 
@@ -63,7 +64,8 @@ class Enroll(Operation[EnrollParameters, Enrollment]):
         if self.renders:
             document = EnrollmentDocument(accepted=accepted, problems=problems, frames=frames)
             members = {str(eye): outcome.get_body() for eye, outcome in outcomes.items()}
-            return Outcome(body=prepend_members(members, [to_json(document, exclude=set(members))]))
+            body = prepend_members(members, [to_json(document, exclude=set(members))])
+            return Outcome(body=body, problem_codes=[problem.code for problem in problems])
         eyes = {eye: outcome.get_value() for eye, outcome in outcomes.items()}
         return Outcome(Enrollment(accepted, problems, eyes.get("left"), eyes.get("right"), frames))
 
@@ -89,6 +91,9 @@ class AnalyzeFrame(FrameJob[EnrollParameters, FrameAnalysis]):
 
     def split_frames(self, file: File) -> Inputs:
         return split_part_frames(file)  # with the other eye's captures, which link the frames of one person
+
+    def list_advice(self, value: FrameAnalysis) -> list[list[Advice]]:
+        return [iris.advice for iris in value.irises]
 
     def compute_value(self, context: Context, inputs: Inputs) -> FrameAnalysis:
         from limbal.enrollment.analysis import analyze_frame

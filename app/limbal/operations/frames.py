@@ -48,6 +48,7 @@ class _ShardJob[R](Job[slice, _Shard[R]]):
         if outcome.value:
             frames = outcome.value.outcomes
             outcome.statistics = [entry for frame in frames for entry in frame.statistics or [("ok", None, {})]]
+            outcome.verdicts = [codes for frame in frames for codes in frame.verdicts]
             outcome.trace = next((frame.trace for frame in frames if frame.trace), None)
         return outcome
 

@@ -65,6 +65,9 @@ class EncodeProbe(FrameJob[IdentifyParameters, list[ProbeIris]]):
     def split_frames(self, file: File) -> Inputs:
         return split_part_frames(file, self.part_name)
 
+    def list_advice(self, value: list[ProbeIris]) -> list[list[Advice]]:
+        return [iris.advice for iris in value]
+
     def compute_value(self, context: Context, inputs: Inputs) -> list[ProbeIris]:
         """Raises `NoIris` only if no capture of the frame shows one."""
         irises: list[ProbeIris] = []

@@ -18,6 +18,8 @@ class Outcome[R]:
 
     Attributes:
         body: the chunks of the response.
+        verdicts: for metrics, the advice codes of each iris that was assessed; none if it is acceptable.
+        problem_codes: for metrics, those of a whole enrollment; None for any other outcome.
         trace: the traceback of an internal error, for the log.
         required_bytes: if not 0, the job did not run, and must be sent again with this much memory reserved.
     """
@@ -29,6 +31,8 @@ class Outcome[R]:
     statistics: Sequence[ImageStatistics] = ()
     trace: str | None = None
     required_bytes: int = 0
+    verdicts: Sequence[Sequence[str]] = ()
+    problem_codes: Sequence[str] | None = None
 
     @classmethod
     def from_error(cls, error: Exception) -> Outcome[R]:
@@ -54,4 +58,5 @@ class Outcome[R]:
     def __reduce__(self) -> tuple[Any, ...]:
         # The chunks are out-of-band buffers, which pickling does not copy.
         body = [PickleBuffer(chunk) for chunk in self.body]
-        return Outcome, (self.value, body, self.headers, self.error, self.statistics, self.trace, self.required_bytes)
+        diagnostics = self.statistics, self.trace, self.required_bytes, self.verdicts, self.problem_codes
+        return Outcome, (self.value, body, self.headers, self.error, *diagnostics)

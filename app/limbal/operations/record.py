@@ -7,6 +7,7 @@ from limbal.errors import QualityTooLow
 from limbal.operations.base import Context, Footprint, Inputs, Job
 from limbal.operations.outcome import Outcome
 from limbal.records.parameters import MOSIP_VALUES, resolve_record_parameters
+from limbal.schemas.measures import Advice
 from limbal.schemas.parameters import IsoParameters
 from limbal.schemas.records import RecordBytes
 
@@ -34,6 +35,9 @@ class BuildRecord(Job[IsoParameters, BuiltRecord]):
             raise QualityTooLow(f"The record no longer matches its capture, and fails profile={parameters.profile}.")
         content = RecordBytes.from_content(record.content, record.file_extension, record.acceptable, record.score)
         return BuiltRecord(content, results)
+
+    def list_advice(self, value: BuiltRecord) -> list[list[Advice]]:
+        return [result.quality.advice for result in value.results]
 
     def render_value(self, value: BuiltRecord) -> Outcome[Any]:
         statistics = [("ok", value.results[0].confidence, value.results[0].timings_ms)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from limbal.operations.base import Context, Footprint, Inputs, Job
 from limbal.operations.outcome import Outcome
+from limbal.schemas.measures import Advice
 from limbal.schemas.options import Extra
 from limbal.schemas.parameters import EyeParameters, ImageParameters, IrisesParameters
 
@@ -26,6 +27,9 @@ class SegmentIris(Job[EyeParameters, "Segmentation"]):
 
     def compute_value(self, context: Context, inputs: Inputs) -> Segmentation:
         return context.pipeline.segment_single(inputs[0], self.parameters, self.parameters.eye)
+
+    def list_advice(self, value: Segmentation) -> list[list[Advice]]:
+        return [value.quality.advice]
 
     def render_value(self, value: Segmentation) -> Outcome[Any]:
         from limbal.rendering.artifacts import build_document
@@ -49,6 +53,9 @@ class SegmentIrises(Job[ImageParameters, "list[Segmentation]"]):
 
         captures = [select_single_capture(inputs[0], None)] if self.appends_overlay else inputs[0]
         return context.pipeline.segment_file(captures, self.parameters)
+
+    def list_advice(self, value: list[Segmentation]) -> list[list[Advice]]:
+        return [result.quality.advice for result in value]
 
     def render_value(self, value: list[Segmentation]) -> Outcome[Any]:
         from limbal.rendering.artifacts import build_irises_document, encode_overlay_png

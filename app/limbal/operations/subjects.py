@@ -125,7 +125,7 @@ class AddSubject(Operation[AdditionParameters, Addition]):
         fields: dict[str, Any] = {"stored": not selection.problems, "candidates": candidates}
         if self.renders:
             members = {name: [to_json(value)] for name, value in fields.items()}
-            return Outcome(body=prepend_members(members, outcome.get_body()))
+            return replace(outcome, body=prepend_members(members, outcome.get_body()))
         return Outcome(Addition(**vars(outcome.get_value()), **fields))
 
 

@@ -45,6 +45,7 @@ class AccessPolicy:
         self._key_digests = [
             hashlib.sha256(key.get_secret_value().encode()).digest() for key in settings.api_keys or ()
         ]
+        self._key_names = settings.api_key_names or [""] * len(self._key_digests)
         self._origins = {origin.encode() for origin in settings.cors_origins}
         self._has_gallery = bool(settings.gallery)
 
@@ -67,8 +68,8 @@ class AccessPolicy:
             return Response(200, PREFLIGHT_HEADERS)
         if self._has_gallery and path.startswith("/v1/"):
             self._check_site(exchange)
-        if self._key_digests and path.startswith(PROTECTED_PREFIXES) and not self._has_valid_key(exchange):
-            raise Unauthorized("Send a valid API key as `Authorization: Bearer KEY`.")
+        if self._key_digests and path.startswith(PROTECTED_PREFIXES):
+            exchange.key_name = self._authenticate_key(exchange)
         return None
 
     def _check_site(self, exchange: Exchange) -> None:
@@ -84,8 +85,11 @@ class AccessPolicy:
         if not is_own_page and not self.build_cors_headers(exchange):
             raise Forbidden("With a gallery, the Origin of another site must be in LIMBAL_CORS_ORIGINS.")
 
-    def _has_valid_key(self, exchange: Exchange) -> bool:
+    def _authenticate_key(self, exchange: Exchange) -> str:
+        """The name of the request's key; empty if keys have no names."""
         scheme, _, key = exchange.headers.get(b"authorization", b"").partition(b" ")
         digest = hashlib.sha256(key.strip()).digest()
-        match_count = sum(hmac.compare_digest(digest, key_digest) for key_digest in self._key_digests)
-        return match_count > 0 and scheme.lower() == b"bearer"
+        matches = [hmac.compare_digest(digest, key_digest) for key_digest in self._key_digests]
+        if not any(matches) or scheme.lower() != b"bearer":
+            raise Unauthorized("Send a valid API key as `Authorization: Bearer KEY`.")
+        return self._key_names[matches.index(True)]

@@ -15,7 +15,7 @@ from limbal.service.access import AccessPolicy
 from limbal.service.dispatch import Dispatcher
 from limbal.service.exchange import DISCONNECT_MESSAGE, Exchange
 from limbal.service.logs import LogWriter
-from limbal.service.metrics import Metrics
+from limbal.service.metrics import Metrics, identify_request
 from limbal.service.responses import Response, build_error_response, build_status_response
 from limbal.service.routes import IMAGE_ROUTES, SUBJECT_PATH, SUBJECT_PREFIX
 from limbal.service.status import collect_response, create_status_app
@@ -63,7 +63,9 @@ class Application:
             finally:
                 lease.release()
                 route = path if (path := _get_route_path(scope)) in self._known_paths else "other"
-                self.metrics.record_request(request_id, route, status, time.perf_counter() - start_time)
+                self.metrics.record_request(
+                    request_id, exchange.key_name, route, status, time.perf_counter() - start_time
+                )
             if exchange.has_unread_body:
                 await exchange.discard_body()
 
@@ -85,6 +87,6 @@ class Application:
                 raise
             return build_error_response(Overloaded("The service shut down before the request finished."))
         except Exception as error:
-            fields = {"request_id": request_id.decode(), "trace": format_traceback(error)}
+            fields = identify_request(request_id, exchange.key_name) | {"trace": format_traceback(error)}
             logger.error("request failed", extra={"fields": fields})
             return build_error_response(LimbalError("An internal error stopped the request."))

@@ -50,13 +50,17 @@ class Dispatcher:
         else:
             operation = self._get_cached_operation(route, query)
         parts = _select_parts(route, form)
-        record_outcome = partial(self._metrics.record_outcome, request_id, operation.parameters.method)
+        record_outcome = partial(
+            self._metrics.record_outcome, request_id, exchange.key_name, operation.parameters.method
+        )
         self._check_queue()
         self._admitted_count += 1
         try:
             outcome = await operation.execute(PoolExecutor(self._pool, lease, record_outcome, form.is_base64), parts)
         finally:
             self._admitted_count -= 1
+        if outcome.problem_codes is not None:
+            self._metrics.record_enrollment(exchange.key_name, outcome.problem_codes)
         if outcome.error:
             return build_error_response(outcome.error)
         headers = [(name.encode(), value.encode()) for name, value in outcome.headers.items()]

@@ -18,11 +18,21 @@ DISCARD_TIMEOUT_SECONDS = 10
 class Exchange:
     """`read_lock` is shared: one chunk of one upload is read in each event loop iteration, so a flood delays little."""
 
-    __slots__ = ("_read_lock", "_receive", "_send", "has_started_reading", "has_unread_body", "headers", "scope")
+    __slots__ = (
+        "_read_lock",
+        "_receive",
+        "_send",
+        "has_started_reading",
+        "has_unread_body",
+        "headers",
+        "key_name",
+        "scope",
+    )
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, read_lock: asyncio.Lock) -> None:
         self.scope, self._receive, self._send, self._read_lock = scope, receive, send, read_lock
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.key_name = ""  # of the API key, once the access policy has accepted it
         self.has_started_reading = False
         self.has_unread_body = b"content-length" in self.headers or b"transfer-encoding" in self.headers
 

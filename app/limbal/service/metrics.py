@@ -23,6 +23,26 @@ FLUSH_DELAY_SECONDS = 0.05
 logger = logging.getLogger("limbal")
 
 
+def identify_request(request_id: bytes, key_name: str) -> dict[str, object]:
+    """The fields that every log line of a request has."""
+    return {"request_id": request_id.decode(), **({"key_name": key_name} if key_name else {})}
+
+
+class _AuditCounters:
+    """Counts decisions by their outcome, and the codes for which they were rejected, for each API key's name."""
+
+    def __init__(self, registry: CollectorRegistry, decision_name: str, code_name: str) -> None:
+        self._get_decision_counter, self._get_code_counter = (
+            cache(Counter(f"limbal_{name}", f"By {label} and key.", ["key_name", label], registry=registry).labels)
+            for name, label in ((decision_name, "outcome"), (code_name, "code"))
+        )
+
+    def count_decision(self, key_name: str, codes: Sequence[str]) -> None:
+        self._get_decision_counter(key_name, "rejected" if codes else "accepted").inc()
+        for code in set(codes):
+            self._get_code_counter(key_name, code).inc()
+
+
 class Metrics:
     """A request only appends its values; they are counted and logged in bulk after its response has been sent.
 
@@ -31,8 +51,8 @@ class Metrics:
 
     def __init__(self, pool: WorkerPool, log_writer: LogWriter) -> None:
         self._pool, self._log_writer = pool, log_writer
-        self._pending_requests: list[tuple[float, bytes, str, int, float]] = []
-        self._pending_images: list[tuple[Method, Sequence[ImageStatistics]]] = []
+        self._pending_requests: list[tuple[float, bytes, str, str, int, float]] = []
+        self._pending_images: list[tuple[str, Method, Sequence[ImageStatistics], Sequence[Sequence[str]]]] = []
         self._registry = registry = CollectorRegistry()
         requests = Counter("limbal_requests", "HTTP requests.", ["route", "status"], registry=registry)
         images = Counter("limbal_images", "Images, by ok or problem code.", ["method", "outcome"], registry=registry)
@@ -47,6 +67,8 @@ class Metrics:
         self._get_request_counter, self._get_image_counter = cache(requests.labels), cache(images.labels)
         self._get_latency_histogram, self._get_stage_histogram = cache(latency.labels), cache(stages.labels)
         self._get_confidence_histogram = cache(confidence.labels)
+        self._verdicts = _AuditCounters(registry, "verdicts", "advice")
+        self._enrollments = _AuditCounters(registry, "enrollments", "enrollment_problems")
         for name, description, get_value in (
             ("limbal_queue_depth", "Jobs that wait for a worker or for memory.", lambda: pool.queue_depth),
             ("limbal_workers", "Live workers.", lambda: len(pool.workers)),
@@ -71,27 +93,33 @@ class Metrics:
         self.flush()
         return generate_latest(self._registry)
 
-    def record_outcome(self, request_id: bytes, method: Method, outcome: Outcome[Any]) -> None:
-        self._pending_images.append((method, outcome.statistics))
+    def record_outcome(self, request_id: bytes, key_name: str, method: Method, outcome: Outcome[Any]) -> None:
+        self._pending_images.append((key_name, method, outcome.statistics, outcome.verdicts))
         if outcome.trace:
-            logger.error("job failed", extra={"fields": {"request_id": request_id.decode(), "trace": outcome.trace}})
+            fields = identify_request(request_id, key_name) | {"trace": outcome.trace}
+            logger.error("job failed", extra={"fields": fields})
 
-    def record_request(self, request_id: bytes, route: str, status: int, seconds: float) -> None:
+    def record_enrollment(self, key_name: str, problem_codes: Sequence[str]) -> None:
+        self._enrollments.count_decision(key_name, problem_codes)
+
+    def record_request(self, request_id: bytes, key_name: str, route: str, status: int, seconds: float) -> None:
         if not self._pending_requests:
             asyncio.get_running_loop().call_later(FLUSH_DELAY_SECONDS, self.flush)
-        self._pending_requests.append((time.time(), request_id, route, status, seconds))
+        self._pending_requests.append((time.time(), request_id, key_name, route, status, seconds))
 
     def flush(self) -> None:
         lines = []
-        for unix_time, request_id, route, status, seconds in self._pending_requests:
+        for unix_time, request_id, key_name, route, status, seconds in self._pending_requests:
             self._get_request_counter(route, status).inc()
             self._get_latency_histogram(route).observe(seconds)
             level, level_name = (logging.DEBUG, "debug") if route in DEBUG_ROUTES else (logging.INFO, "info")
             if logger.isEnabledFor(level):
                 milliseconds = round(1000 * seconds, 2)
-                fields = {"request_id": request_id.decode(), "route": route, "status": status, "ms": milliseconds}
+                fields = identify_request(request_id, key_name) | {"route": route, "status": status, "ms": milliseconds}
                 lines.append(format_log_line(unix_time, level_name, "request", fields))
-        for method, statistics in self._pending_images:
+        for key_name, method, statistics, verdicts in self._pending_images:
+            for codes in verdicts:
+                self._verdicts.count_decision(key_name, codes)
             for code, confidence, timings_ms in statistics:
                 self._get_image_counter(method, code).inc()
                 if confidence is not None:
