@@ -166,3 +166,14 @@ def test_a_malformed_body_gives_only_input_errors(body, is_multipart):
     except InputError:
         return
     assert all(bytes(file) in body for _, file in form.files)
+
+
+def test_an_enrollment_ignores_the_placeholders_of_unused_parts(http, png):
+    parts = [
+        ("left", ("eye.png", png)),
+        ("right", (None, "")),
+        ("image", (None, "string")),
+        ("left", ("empty.png", b"")),
+    ]
+    frames = http.post("/v1/enroll", files=parts).json()["frames"]
+    assert [frame.get("code") for frame in frames] == [None, "unreadable_image"]

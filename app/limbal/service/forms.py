@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from python_multipart.exceptions import FormParserError
@@ -15,6 +16,8 @@ from limbal.workers.memory import ChunkBuffer
 MAX_FIELD_COUNT = 32
 MAX_FIELD_BYTES = 4096
 MAX_JSON_FIELDS_BYTES = MAX_FIELD_COUNT * MAX_FIELD_BYTES
+# What a browser's form and Swagger UI send, without a file name, for an optional file that was not chosen.
+UNUSED_PART_CONTENTS = (b"", b"string")
 JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,64}\{")
 JSON_IMAGE_KEY = re.compile(rb'"image"\s*:\s*"')
 JSON_SYNTAX_DETAIL = 'A JSON body must be {"image": "<base64>"}, with any parameters as further keys.'
@@ -48,6 +51,7 @@ class MultipartReader:
         self._headers = bytearray()
         self._names: list[str] = []
         self._offsets: list[int] = []
+        self._unnamed_indices: set[int] = set()  # of the parts without a file name
         self._is_complete = False
         self._boundary = boundary
         self._parser: MultipartParser | None = None
@@ -77,9 +81,15 @@ class MultipartReader:
         if not self._is_complete:
             raise BadRequest("The multipart body is truncated: it has no closing boundary.")
         view, files, fields = self._buffer.get_view(), [], []
-        for name, start, end in zip(self._names, self._offsets, [*self._offsets[1:], len(view)], strict=False):
+        has_optional_parts = self._max_file_count is not None and len(self._file_names) > 1
+        for index, (name, (start, end)) in enumerate(
+            zip(self._names, pairwise([*self._offsets, len(view)]), strict=True)
+        ):
             if name in self._file_names:
-                files.append((name, view[start:end]))
+                if not (
+                    has_optional_parts and index in self._unnamed_indices and view[start:end] in UNUSED_PART_CONTENTS
+                ):
+                    files.append((name, view[start:end]))
             elif end - start <= MAX_FIELD_BYTES:
                 fields.append((name, str(view[start:end], "utf-8", "replace")))
             else:
@@ -91,7 +101,10 @@ class MultipartReader:
 
     def _begin_part(self) -> None:
         disposition = bytes(self._headers).lower().partition(b"content-disposition")[2].partition(b"\n")[0]
-        name = parse_options_header(disposition)[1].get(b"name", b"")[:MAX_QUOTED_NAME_LENGTH].decode(errors="replace")
+        options = parse_options_header(disposition)[1]
+        if not options.get(b"filename"):
+            self._unnamed_indices.add(len(self._names))
+        name = options.get(b"name", b"")[:MAX_QUOTED_NAME_LENGTH].decode(errors="replace")
         file_count = sum(earlier_name in self._file_names for earlier_name in self._names)
         if name not in self._file_names:
             if len(self._names) - file_count >= MAX_FIELD_COUNT:

@@ -12,6 +12,6 @@ def test_an_enrollment_sends_only_the_parts_that_were_chosen(context, base_url, 
         expect(page.locator("input[type=file]")).to_have_count(1)
         with page.expect_response("**/v1/enroll*") as response:
             page.click("text=Execute")
-        assert [(frame["index"], frame["eye"]) for frame in json.loads(response.value.body())["frames"]] == [
+        assert [(frame["index"], frame.get("eye")) for frame in json.loads(response.value.body())["frames"]] == [
             (0, "left")
         ]

@@ -78,7 +78,9 @@ def segment_irises(image: SourceImage) -> list[IrisInstance]:
     sampler = _ContentSampler(image)
     candidates = _search_image(image, sampler)
     if not candidates:
-        raise NoIris("No iris was found: no dark circle in the image has the surroundings of an open eye.")
+        raise NoIris(
+            "No iris was found. `unsupervised` needs a close-up of one or both eyes: use method=fast for a face."
+        )
     if (radius := candidates[0].limbus.r) < MIN_RADIUS:
         raise NoIris(f"The iris radius, about {radius:.1f} px, is below the minimum of {MIN_RADIUS} px.", "too_small")
     return [_build_instance(image, sampler, candidate) for candidate in candidates]
