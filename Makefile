@@ -31,8 +31,10 @@ check: .venv/.train
 train: .venv/.train
 	$(BIN)/python -m training --recipe open --work work/released --out models/open $(ARGS)
 	$(BIN)/python -m training.iris_code --recipe open --work work/released --models models/open
+	$(BIN)/python -m training.verdict --recipe open --work work/released --models models/open
 	$(BIN)/python -m training --recipe research --fine-tune models/open --work work/released --out models/research $(ARGS)
 	$(BIN)/python -m training.iris_code --recipe research --work work/released --models models/research
+	$(BIN)/python -m training.verdict --recipe research --work work/released --models models/research
 
 lock: .venv/.created
 	$(INSTALL) uv

@@ -28,6 +28,11 @@ def scale_image(grey: np.ndarray, factor: float) -> np.ndarray:
     return cv2.resize(grey, None, None, factor, factor, cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
 
 
+def pixelate_image(grey: np.ndarray, factor: float) -> np.ndarray:
+    """Shrink the image by `factor`, and enlarge it back by nearest neighbour."""
+    return cv2.resize(scale_image(grey, factor), grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+
+
 def add_bars(grey: np.ndarray) -> np.ndarray:
     """Black bars of a quarter of the size on every side."""
     return np.pad(grey, [(side // 4, side // 4) for side in grey.shape])

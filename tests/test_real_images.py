@@ -5,7 +5,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import cv2
-import numpy as np
 import pytest
 
 import limbal
@@ -87,22 +86,3 @@ def test_sample_records_segment_and_crops_have_their_stated_radius():
         result = limbal.segment(entry.path)
         width = result.pixels.shape[1]
         assert entry.path.name == "sample_iris.iso" or result.limbus.r == pytest.approx(width / 3.2, rel=0.05)
-
-
-@pytest.mark.parametrize(
-    ("code", "degrade"),
-    [
-        ("hold_still", lambda image: cv2.GaussianBlur(image, (0, 0), 4)),
-        ("more_light", lambda image: image // 6),
-        ("move_closer", lambda image: cv2.resize(image, None, None, 0.35, 0.35, cv2.INTER_AREA)),
-    ],
-)
-def test_degraded_captures_get_the_right_advice(code, degrade):
-    entries = (
-        read_validation_set("casia-interval")[::20]
-        + read_validation_set("casia-lamp")[::20]
-        + read_validation_set("iitd")[::20]
-    )
-    verdicts = [limbal.segment(degrade(decode_image(entry.path.read_bytes()).pixels)).quality for entry in entries]
-    assert not any(verdict.acceptable for verdict in verdicts)
-    assert np.mean([code in [advice.code for advice in verdict.advice] for verdict in verdicts]) >= 0.95

@@ -22,6 +22,7 @@ from limbal.inference.manifest import StoredModel, load_model, read_weights_name
 from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.quality.assessment import assess_quality
+from limbal.quality.model import VerdictModel
 from limbal.recognition.encoding import IrisEncoder
 from limbal.results import IrisInstance, Layer, Segmentation
 from limbal.schemas.options import DEFAULT_PROFILE, MAX_PIXELS, METHOD_MODELS, Eye, Method, Profile
@@ -67,6 +68,10 @@ class Pipeline:
         return read_weights_name(self.models_directory)
 
     @cached_property
+    def verdict_model(self) -> VerdictModel:
+        return VerdictModel(self.load_model("verdict").content)
+
+    @cached_property
     def iris_encoder(self) -> IrisEncoder:
         return IrisEncoder(self.load_model("iris_code").content)
 
@@ -109,6 +114,7 @@ class Pipeline:
         for iris, label in zip(located.irises, located.labels, strict=True):
             start_time = time.perf_counter()
             quality = assess_quality(
+                self.verdict_model,
                 source,
                 iris,
                 profile,

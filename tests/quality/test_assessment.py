@@ -1,5 +1,4 @@
 from dataclasses import asdict, replace
-from typing import get_args
 
 import cv2
 import numpy as np
@@ -10,27 +9,32 @@ import limbal
 from benchmarks import degradations
 from limbal import Circle
 from limbal.imaging.source import SourceImage
-from limbal.quality.assessment import assess_quality
 from limbal.schemas import measures as table
-from limbal.schemas.options import PROFILES
+from limbal.schemas.options import METHODS, PROFILES, WEIGHT_SETS
 from limbal.schemas.quality import QualityLimits, resolve_limits
+from tests.quality.verdicts import assess_quality
 from tests.support.eyes import load_eye
 from tests.support.flat_eye import build_flat_eye
+from training.verdict.degradations import compress_jpeg
 
+# Each is too strong for any matcher.
 FAULTS = {
-    "small": ("move_closer", lambda grey, _: degradations.scale_image(grey, 0.3)),
-    "tight": ("move_back", lambda grey, _: grey[170:310, 190:450]),
-    "truncated": ("centre_eye", lambda grey, _: grey[:, 275:]),
-    "dark": ("more_light", lambda grey, _: grey // 6),
-    "overexposed": ("less_light", lambda grey, _: cv2.convertScaleAbs(grey, alpha=2.1)),
-    "constricted": ("less_light", lambda *_: load_eye("constricted").image),
-    "defocused": ("hold_still", lambda grey, _: cv2.GaussianBlur(grey, (0, 0), 4)),
-    "blurred iris": ("hold_still", degradations.blur_iris),
-    "interlaced": ("hold_still", degradations.shift_alternate_rows),
-    "glare": ("avoid_reflections", degradations.add_glare),
-    "half closed": ("open_eye_wider", lambda *_: load_eye("half_closed").image),
-    "side gaze": ("look_at_camera", lambda grey, _: degradations.foreshorten_iris(grey, 45)),
-    "haze": ("improve_contrast", lambda grey, _: grey // 5 + 100),
+    "small": ("move_closer", lambda grey, _: degradations.scale_image(grey, 0.11)),
+    "dark": ("more_light", lambda grey, _: degradations.add_noise(grey / 20, 4)),
+    "noisy": ("more_light", lambda grey, _: degradations.add_noise(grey // 2 + 50, 30)),
+    "overexposed": ("less_light", lambda grey, _: cv2.convertScaleAbs(grey, alpha=2.5)),
+    "defocused": ("hold_still", lambda grey, _: degradations.add_noise(cv2.GaussianBlur(grey, (0, 0), 8), 3)),
+    "moving": ("hold_still", lambda grey, _: cv2.blur(grey, (51, 1))),
+    "glare": ("avoid_reflections", lambda grey, result: degradations.add_glare(grey, result, 0.55)),
+    "compressed": ("improve_contrast", lambda grey, _: compress_jpeg(grey, 3)),
+}
+CONTRAST_LIMIT = QualityLimits(iris_pupil_contrast=30, match_probability=0)
+HARMLESS_CHANGES = {
+    "half exposure": lambda grey: grey // 2,
+    "wide pixels": lambda grey: cv2.resize(grey, None, None, 1.2, 1),
+    "low resolution": lambda grey: degradations.scale_image(grey, 0.5),
+    "no margin": lambda grey: grey[120:360, 195:445],
+    "brown": lambda grey: (grey[..., None] * [0.6, 0.3, 0.2]).astype(np.uint8),
 }
 
 
@@ -41,12 +45,6 @@ def good():
 
 def get_codes(quality):
     return [advice.code for advice in quality.advice]
-
-
-def test_every_advice_code_has_a_fault():
-    assert {code for code, _ in FAULTS.values()} | {"rotate_camera", "remove_pattern"} == set(
-        get_args(table.AdviceCode)
-    )
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -62,8 +60,55 @@ def test_a_fault_fails_a_good_capture_with_its_own_advice(good, fault):
     quality = limbal.segment(apply_fault(good.pixels, good)).quality
     assert (good.quality.acceptable, good.quality.advice, good.quality.profile) == (True, [], "recognition")
     assert (quality.acceptable, get_codes(quality)[0]) == (False, code)
-    assert len(quality.advice) == 1 or fault == "half closed"
-    assert quality.score < good.quality.score or fault == "tight"
+    assert [name for name, fields in asdict(quality.measures).items() if fields["passed"] is False] == [
+        "match_probability"
+    ]
+    assert quality.score < good.quality.score
+
+
+@pytest.mark.parametrize("change", HARMLESS_CHANGES)
+def test_a_capture_that_still_matches_is_acceptable(good, change):
+    comparison = limbal.compare(good.pixels, HARMLESS_CHANGES[change](good.pixels))
+    assert (comparison.match, comparison.probe_quality.advice) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("weights", "method"), [*((name, "fast") for name in WEIGHT_SETS), *(("research", name) for name in METHODS[1:])]
+)
+def test_every_method_and_weight_set_tells_a_sharp_capture_from_a_blurred_one(good, weights, method):
+    segmenter = limbal.Segmenter(weights=weights)
+    sharp, blurred = (
+        segmenter.segment(image, method).quality for image in (good.pixels, cv2.GaussianBlur(good.pixels, (0, 0), 8))
+    )
+    assert (sharp.acceptable, blurred.acceptable, get_codes(blurred)[0]) == (True, False, "hold_still")
+
+
+def test_the_score_follows_from_the_probability(good):
+    for sigma in (3, 4, 5):
+        quality = assess_quality(SourceImage(cv2.GaussianBlur(good.pixels, (0, 0), sigma)), good.iris)
+        expected = 1 / (1 + np.exp((30 - quality.score) / 6))
+        assert quality.measures.match_probability.value == pytest.approx(expected, abs=0.025)
+
+
+def test_an_iris_that_the_eyelids_nearly_cover_is_told_to_open():
+    result = limbal.segment(load_eye("half_closed").image)
+    label_map = result.iris.label_map.copy()
+    label_map[:-30] = 0
+    assert get_codes(assess_quality(result.source, replace(result.iris, label_map=label_map)))[0] == "open_eye_wider"
+
+
+def test_an_iris_that_is_mostly_outside_the_frame_is_told_to_centre(good):
+    grey, layers = good.pixels.copy(), good.layers.copy()
+    for plane in (grey, layers):
+        plane[:250] = plane[:, :335] = 0
+    iris = replace(good.iris, label_map=layers[good.iris.box])
+    assert get_codes(assess_quality(SourceImage(grey), iris))[0] == "centre_eye"
+
+
+def test_the_probability_has_a_limit_that_a_user_can_change(good):
+    blurred = SourceImage(cv2.GaussianBlur(good.pixels, (0, 0), 8))
+    assert assess_quality(blurred, good.iris, overrides=QualityLimits(match_probability=0)).acceptable
+    assert resolve_limits("recognition").model_dump(exclude_none=True) == {"match_probability": 0.8}
 
 
 @pytest.mark.parametrize("profile", ["recognition", "iso"])
@@ -98,11 +143,10 @@ def test_an_eccentric_pupil_is_blamed_on_the_gaze_only_if_that_is_oblique(good):
         assert get_codes(assess_quality(good.source, iris, "iso", limits)) == [code]
 
 
-@pytest.mark.parametrize("changes", [{"confidence": 0.28}, {"pupil_visible": False}])
-def test_a_doubtful_segmentation_is_not_acceptable(good, changes):
-    quality = assess_quality(good.source, replace(good.iris, **changes))
-    assert (quality.acceptable, get_codes(quality)) == (False, ["improve_contrast"])
-    assert quality.score < 0.7 * good.quality.score
+def test_iso_requires_a_visible_pupil(good):
+    assert get_codes(assess_quality(good.source, replace(good.iris, pupil_visible=False), "iso")) == [
+        "improve_contrast"
+    ]
 
 
 def test_infrared_is_advised_only_for_a_dark_iris_in_visible_light():
@@ -110,13 +154,15 @@ def test_infrared_is_advised_only_for_a_dark_iris_in_visible_light():
     tinted = (source.grey[..., None] * [1, 0.8, 0.9]).astype(np.uint8)
     brown = np.dstack([source.grey] * 3)
     brown[iris.label_map == 1] = 52, 30, 25
-    assert assess_quality(SourceImage(brown), iris).advice == [table.USE_INFRARED]
+    assert assess_quality(SourceImage(brown), iris, overrides=CONTRAST_LIMIT).advice == [table.USE_INFRARED]
     for infrared in (source, SourceImage(tinted)):
-        assert assess_quality(infrared, iris).advice == [table.MORE_LIGHT]
+        assert assess_quality(infrared, iris, overrides=CONTRAST_LIMIT).advice == [table.MORE_LIGHT]
 
 
 def test_a_bright_pupil_is_blamed_on_the_lamp():
-    assert assess_quality(*build_flat_eye(pupil_level=115)).advice == [table.AVOID_BRIGHT_PUPIL]
+    assert assess_quality(*build_flat_eye(pupil_level=115), overrides=CONTRAST_LIMIT).advice == [
+        table.AVOID_BRIGHT_PUPIL
+    ]
 
 
 def test_only_the_limits_that_are_set_override_a_profile():

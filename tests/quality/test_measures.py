@@ -10,9 +10,10 @@ from limbal import Circle, Layer
 from limbal.imaging.paint import PAINTED_LID, PAINTED_SCLERA
 from limbal.imaging.source import SourceImage
 from limbal.quality import measures
-from limbal.quality.assessment import assess_quality
-from limbal.quality.focus import compute_interlace_comb, compute_iris_sharpness
+from limbal.quality.focus import compute_interlace_comb
 from limbal.quality.frame import QUARTER_KERNEL, compute_entropy, compute_sharpness
+from limbal.schemas.measures import Precondition
+from tests.quality.verdicts import assess_quality
 from tests.support.eyes import SUBJECTS, load_eye
 from tests.support.flat_eye import ANGLES, build_flat_eye, build_outline
 
@@ -80,7 +81,7 @@ def test_a_pupil_brighter_than_the_iris_has_no_sclera_contrast():
 
 def test_a_measure_of_an_occluded_region_is_null_with_a_reason():
     contrast = assess_quality(*build_flat_eye(first_visible_row=260)).measures.iris_pupil_contrast
-    assert (contrast.value, contrast.passed, contrast.reason) == (None, None, measures.OCCLUDED_REASON)
+    assert (contrast.value, contrast.passed, contrast.reason) == (None, None, Precondition.VISIBLE_REGIONS.value)
 
 
 @pytest.mark.parametrize(("sclera_level", "is_masked"), [(PAINTED_SCLERA, False), (180, True)])
@@ -89,7 +90,7 @@ def test_a_masked_image_has_no_entropy_or_sclera_contrast(sclera_level, is_maske
     source.grey[:150][iris.label_map[:150] == Layer.BACKGROUND] = PAINTED_LID
     actual = assess_quality(source, iris, "iso", is_masked=is_masked).measures
     for measure in (actual.grey_scale_utilisation, actual.iris_sclera_contrast):
-        assert (measure.value, measure.passed, measure.reason) == (None, None, measures.MASKED_REASON)
+        assert (measure.value, measure.passed, measure.reason) == (None, None, Precondition.UNMASKED.value)
 
 
 def test_an_estimated_pupil_has_no_shape_measures():
@@ -138,8 +139,12 @@ def test_the_sharpness_of_a_large_frame_is_estimated_from_strips():
 def test_iris_sharpness_falls_with_blur_and_ignores_size_and_noise(name):
     grey = load_eye(name).image
     result = limbal.segment(grey)
-    sharpness = compute_iris_sharpness(result.source, result.iris)
-    assert compute_iris_sharpness(SourceImage(add_noise(blur_iris(grey, result), 4)), result.iris) < 0.36 < sharpness
+    sharpness = result.quality.measures.iris_sharpness.value
+    assert (
+        compute_values(SourceImage(add_noise(blur_iris(grey, result), 4)), result.iris)["iris_sharpness"]
+        < 0.36
+        < sharpness
+    )
     assert limbal.segment(scale_image(grey, 3)).quality.measures.iris_sharpness.value == pytest.approx(
         sharpness, rel=0.15
     )
@@ -147,10 +152,18 @@ def test_iris_sharpness_falls_with_blur_and_ignores_size_and_noise(name):
 
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_a_moderate_blur_without_noise_fails_whatever_the_texture(name):
-    assert (
-        limbal.segment(cv2.GaussianBlur(load_eye(name).image, (0, 0), 4)).quality.measures.iris_sharpness.passed
-        is False
+    quality = limbal.segment(cv2.GaussianBlur(load_eye(name).image, (0, 0), 4), profile="iso").quality
+    assert quality.measures.iris_sharpness.passed is False
+
+
+def test_noise_and_flat_area_follow_from_the_construction():
+    source, iris = build_flat_eye()
+    assert [compute_values(source, iris)[name] for name in ("iris_noise", "flat_iris_area")] == pytest.approx(
+        [0, 99], abs=1.5
     )
+    # At half the resolution, a pixel is the mean of four.
+    noisy = compute_values(SourceImage(add_noise(source.grey, 12)), iris)
+    assert (noisy["iris_noise"], noisy["flat_iris_area"]) == pytest.approx((6, 0), abs=1)
 
 
 def test_the_comb_of_shading_and_of_noise_follows_from_its_definition():

@@ -1,40 +1,54 @@
-"""The verdict and the matcher on the research sets' `val` splits. These run when LIMBAL_DATA names their directory."""
+"""The verdict on the research sets' `val` splits. These run when LIMBAL_DATA names their directory."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
+import cv2
 import pytest
 
-from benchmarks.quality import REPORTED, build_sample, match_samples, read_samples, segment_samples
-from limbal.recognition.error_rates import split_pairs
-from limbal.recognition.matching import MATCH_THRESHOLD
+import limbal
+from benchmarks.degradations import add_noise, scale_image
+from benchmarks.quality import DATASETS, FAULTS, HARMLESS_CHANGES, run_trial, segment_pairs
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LIMBAL_DATA"), reason="LIMBAL_DATA is not set")
 
 
-def read_val(name, max_count):
-    return read_samples(Path(os.environ["LIMBAL_DATA"], name, "val"), max_count)
+@pytest.fixture(scope="module")
+def pairs():
+    segmenter, data = limbal.Segmenter(), Path(os.environ["LIMBAL_DATA"])
+    return [pair for name in DATASETS for pair in segment_pairs(segmenter, data / name / "val", 10)]
+
+
+@pytest.fixture(scope="module")
+def run_trials(pairs):
+    segmenter = limbal.Segmenter()
+    return lambda change: [run_trial(segmenter, *pair, change) for pair in pairs]
+
+
+@pytest.mark.parametrize("label", HARMLESS_CHANGES)
+def test_a_harmless_change_leaves_captures_acceptable(run_trials, label):
+    trials = run_trials(HARMLESS_CHANGES[label])
+    assert sum(trial.is_accepted for trial in trials) >= 0.85 * len(trials)
+
+
+@pytest.mark.parametrize("label", FAULTS)
+def test_few_degraded_captures_are_accepted_and_fail_to_match(run_trials, label):
+    trials = run_trials(FAULTS[label])
+    assert sum(trial.is_accepted and not trial.is_matched for trial in trials) <= 0.1 * len(trials)
 
 
 @pytest.mark.parametrize(
-    ("name", "min_accepted", "min_matched"),
-    [("casia-lamp", 0.78, 0.93), ("casia-interval", 0.95, 0.98), ("iitd", 0.97, 0.98), ("mmu1", 0.8, 0.98)],
+    ("code", "degrade"),
+    [
+        ("hold_still", lambda result: cv2.GaussianBlur(result.pixels, (0, 0), 0.06 * result.limbus.r)),
+        ("more_light", lambda result: add_noise(result.pixels / 12, 3)),
+        ("move_closer", lambda result: scale_image(result.pixels, 16 / result.limbus.r)),
+    ],
 )
-def test_good_captures_are_accepted_and_match_only_their_own_eye(name, min_accepted, min_matched):
-    samples = read_val(name, 600)
-    genuine, impostor = split_pairs(*match_samples(samples))
-    assert np.mean([sample.is_accepted for sample in samples]) >= min_accepted
-    assert np.mean(genuine <= MATCH_THRESHOLD) >= min_matched
-    assert impostor[0] > MATCH_THRESHOLD
-
-
-@pytest.mark.parametrize("label", REPORTED)
-def test_a_degradation_gives_the_right_verdict(label):
-    degrade, is_harmless = REPORTED[label]
-    samples = [sample for name in ("casia-lamp", "casia-interval", "iitd", "mmu1") for sample in read_val(name, 25)]
-    errors = [
-        build_sample(sample.path, sample.eye, degrade(grey, result)).is_accepted != (is_harmless and sample.is_accepted)
-        for sample, grey, result in segment_samples(samples)
-    ]
-    assert np.mean(errors) <= 0.05
+def test_degraded_captures_get_the_right_advice(pairs, code, degrade):
+    codes = []
+    for _, probe in pairs:
+        with suppress(limbal.NoIris):
+            codes += [advice.code for advice in limbal.segment(degrade(probe)).quality.advice[:1]]
+    assert codes.count(code) >= max(0.85 * len(codes), 0.5 * len(pairs))

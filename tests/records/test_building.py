@@ -28,8 +28,8 @@ for_each_standard = pytest.mark.parametrize("options", STANDARDS.values(), ids=S
 
 @pytest.fixture(scope="module")
 def two_eye_record(eye):
-    """The right eye is cut by the frame."""
-    cut = np.ascontiguousarray(np.roll(eye.image, -265, axis=1))
+    """The right eye is blurred, and cut by the frame."""
+    cut = cv2.GaussianBlur(np.roll(eye.image, -265, axis=1), (0, 0), 7)
     cut[:, 375:] = cut[:, 374:375]
     return build_2011_record((LEFT, encode_image(eye.image)), (RIGHT, encode_image(cut)))
 
@@ -269,16 +269,18 @@ def test_mosip_takes_one_eye(two_eye_record):
         limbal.iso_record(two_eye_record, profile="mosip-authentication")
 
 
-def test_cut_iris_is_zero_padded_and_fails(eye):
+def test_cut_iris_is_zero_padded(eye):
     cut = eye.image[:, 265:]
     record = limbal.iso_record(cut)
-    assert not record.acceptable
     padding_width = -compute_crop_window(limbal.segment(cut).limbus).x
     assert padding_width > 80
     assert not decode_record(record)[:, :padding_width].any()
     assert decode_record(record)[:, padding_width:].all()
-    with pytest.raises(QualityTooLow, match="mosip-authentication"):
-        limbal.Segmenter(quality_profile="mosip-authentication").iso_record(cut)
+
+
+def test_mosip_refuses_an_unacceptable_capture_with_its_advice(eye):
+    with pytest.raises(QualityTooLow, match="hold_still"):
+        limbal.iso_record(cv2.GaussianBlur(eye.image, (0, 0), 8), profile="mosip-authentication")
 
 
 @pytest.mark.parametrize("name", ["wide_open", "both_lids", "off_axis"])

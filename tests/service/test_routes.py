@@ -4,6 +4,7 @@ import base64
 import io
 import json
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
@@ -110,9 +111,9 @@ def test_iso_writes_both_eyes_and_reports_the_worse(http, two_eye_png):
 
 
 def test_iso_rejects_a_failing_capture_under_mosip(http):
-    small = encode_image(load_eye("grey").image[::3, ::3])
-    assert http.post("/v1/iso", content=small).headers["limbal-quality-acceptable"] == "false"
-    assert_problem(http.post("/v1/iso?profile=mosip-authentication", content=small), 422, "quality_too_low")
+    blurred = encode_image(cv2.GaussianBlur(load_eye("grey").image, (0, 0), 8))
+    assert http.post("/v1/iso", content=blurred).headers["limbal-quality-acceptable"] == "false"
+    assert_problem(http.post("/v1/iso?profile=mosip-authentication", content=blurred), 422, "quality_too_low")
 
 
 @pytest.mark.parametrize(("probe", "expected_match"), [(FIRST, True), (SECOND, False)], ids=["same", "different"])

@@ -1,5 +1,7 @@
 """Maps failed measures to their causes, so that the operator is told only what would clear them."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import get_args
 
 from limbal.imaging.colour import is_visible_light
@@ -9,6 +11,7 @@ from limbal.quality.regions import RegionLevels
 from limbal.results import IrisInstance
 from limbal.schemas import measures as table
 from limbal.schemas.measures import MEASURE_DEFINITIONS, Advice, AdviceCode, Measure
+from limbal.schemas.quality import MAXIMUM_SUFFIX
 
 # Iris grey levels beyond which exposure is the likelier cause of low contrast or sharpness.
 DARK_IRIS_LEVEL, BRIGHT_IRIS_LEVEL = 50, 215
@@ -22,15 +25,6 @@ MAX_NOMINAL_RADIUS = 160
 BRIGHT_PUPIL_MARGIN = 12
 
 _PRIORITIES = {code: index for index, code in enumerate(get_args(AdviceCode))}
-# Nearly any other fault also lowers these measures, so they give advice only when nothing else does.
-_NONSPECIFIC_MEASURES = {"confidence", "concentricity", "pupil_circularity", "sharpness", "grey_scale_utilisation"}
-# Overexposure fails these too.
-_SATURATION_MEASURES = {
-    "glare",
-    "usable_iris_area",
-    "clear_iris_area",
-    "iris_sharpness",
-}
 # Advice that is dropped when its key is given, because that fault causes it.
 _CONSEQUENCES: dict[AdviceCode, set[AdviceCode]] = {
     "move_closer": {"improve_contrast", "look_at_camera"},
@@ -41,54 +35,63 @@ _CONSEQUENCES: dict[AdviceCode, set[AdviceCode]] = {
 
 
 def select_advice(
-    source: SourceImage, iris: IrisInstance, levels: RegionLevels, measures: dict[str, Measure]
+    source: SourceImage, iris: IrisInstance, levels: RegionLevels, measures: dict[str, Measure], causes: Sequence[str]
 ) -> list[Advice]:
-    """At most one piece of advice for each code, the most useful first; empty only if the capture is acceptable."""
+    """At most one piece of advice for each code, the most useful first; empty only if the capture is acceptable.
+
+    Args:
+        causes: the fields of `QualityLimits` whose measures cost the most probability, the costliest first.
+    """
     failed = {name for name, measure in measures.items() if measure.passed is False}
-    if not iris.pupil_visible:
+    if not iris.pupil_visible and measures["iris_pupil_contrast"].minimum:
         failed.add("iris_pupil_contrast")
-    advice = {
-        item.code: item
-        for name in sorted(failed - _NONSPECIFIC_MEASURES or failed)
-        for item in _find_causes(name, failed, source, iris, levels, measures)
-    }
-    for code in [code for code in advice if code in _CONSEQUENCES]:
-        advice = {other: item for other, item in advice.items() if other not in _CONSEQUENCES[code]}
-    return sorted(advice.values(), key=lambda item: _PRIORITIES[item.code])
+    find_advice = partial(_find_advice, source, iris, levels, measures, failed)
+    predicted, limited = [], []
+    for name in sorted({name for name in failed if not MEASURE_DEFINITIONS[name].is_nonspecific} or failed):
+        if MEASURE_DEFINITIONS[name].diagnosis == "prediction":
+            predicted = [item for cause in causes for item in find_advice(cause)]
+        else:
+            value, maximum = measures[name].value, measures[name].maximum
+            is_high = value is not None and maximum is not None and value > maximum
+            limited += find_advice(name + MAXIMUM_SUFFIX * is_high)
+    advice: dict[AdviceCode, Advice] = {}
+    for item in predicted + sorted(limited, key=lambda item: _PRIORITIES[item.code]):
+        advice.setdefault(item.code, item)
+    consequences = {consequence for code in advice for consequence in _CONSEQUENCES.get(code, ())}
+    return [item for code, item in advice.items() if code not in consequences]
 
 
-def _find_causes(
-    name: str,
-    failed: set[str],
+def _find_advice(
     source: SourceImage,
     iris: IrisInstance,
     levels: RegionLevels,
     measures: dict[str, Measure],
+    failed: set[str],
+    limit_name: str,
 ) -> list[Advice]:
-    measure, definition, brightness = measures[name], MEASURE_DEFINITIONS[name], measures["iris_brightness"].value
-    is_high = measure.value is not None and measure.maximum is not None and measure.value > measure.maximum
-    default = definition.high_advice if is_high else definition.low_advice
-    assert default is not None
-    match name:
-        case _ if name in _SATURATION_MEASURES and (brightness or 0) > BRIGHT_IRIS_LEVEL:
-            return [table.LESS_LIGHT]
-        case "usable_iris_area" | "clear_iris_area":
-            return _find_occlusion_causes(measure, source, iris, measures)
-        case "iris_brightness" if not is_high and _is_pigmented(source, levels):
+    """For a measure that is too low, or too high if `limit_name` ends in MAXIMUM_SUFFIX."""
+    name = limit_name.removesuffix(MAXIMUM_SUFFIX)
+    definition, is_low = MEASURE_DEFINITIONS[name], name == limit_name
+    if definition.fails_if_overexposed and (levels.iris or 0) > BRIGHT_IRIS_LEVEL:
+        return [table.LESS_LIGHT]
+    match definition.diagnosis:
+        case "occlusion" if measures[name].passed is False:
+            return _find_occlusion_causes(measures[name], source, iris, measures)
+        case "pigment" if is_low and _is_pigmented(source, levels):
             return [table.USE_INFRARED]
-        case "margin_adequacy" | "iris_in_frame":
+        case "framing":
             return [_select_framing_advice(source, iris, measures)]
-        case "concentricity" | "pupil_circularity" if (iris.off_axis_degrees or 0) < MAX_FRONTAL_GAZE:
+        case "gaze" if (iris.off_axis_degrees or 0) < MAX_FRONTAL_GAZE:
             return [table.IMPROVE_CONTRAST]
-        case "sharpness" if measures["iris_sharpness"].passed:
-            if iris.limbus.r > MAX_NOMINAL_RADIUS:
-                return [table.MOVE_BACK]
-            return [_select_lighting_advice(source, levels)]
+        case "frame_focus" if measures["iris_sharpness"].passed:
+            return [table.MOVE_BACK if iris.limbus.r > MAX_NOMINAL_RADIUS else _select_lighting_advice(source, levels)]
         # Without light or contrast the iris shows no texture, in focus or not.
-        case "iris_sharpness" if not failed & {"iris_pupil_contrast", "iris_brightness"}:
-            return [default]
-        case "iris_sharpness" | "iris_pupil_contrast" | "iris_sclera_contrast" | "grey_scale_utilisation":
+        case "iris_focus" if failed & {"iris_pupil_contrast", "iris_brightness"}:
             return [_select_lighting_advice(source, levels)]
+        case "lighting":
+            return [_select_lighting_advice(source, levels)]
+    default = definition.low_advice if is_low else definition.high_advice
+    assert default is not None
     return [default]
 
 

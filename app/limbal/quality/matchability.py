@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from limbal.recognition.template import Template
 from limbal.results import Segmentation
-from limbal.schemas.measures import REMOVE_PATTERN
-from limbal.schemas.quality import resolve_measure_limits
+from limbal.schemas.measures import MIN_MATCH_PROBABILITY, REMOVE_PATTERN
 
 
 def add_pattern_advice(result: Segmentation, template: Template) -> Segmentation:
@@ -21,10 +20,4 @@ def is_matchable(result: Segmentation) -> bool:
     quality = result.quality
     if quality.profile == "recognition":
         return quality.acceptable
-    for name, (minimum, maximum) in resolve_measure_limits("recognition", None).items():
-        value = getattr(quality.measures, name).value
-        if value is not None and (
-            (minimum is not None and value < minimum) or (maximum is not None and value > maximum)
-        ):
-            return False
-    return result.pupil_visible
+    return (quality.measures.match_probability.value or 0) >= MIN_MATCH_PROBABILITY and not result.orientation_degrees

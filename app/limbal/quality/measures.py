@@ -1,4 +1,4 @@
-"""Computes each measure of `limbal.schemas.measures.Measures`, on the image's own pixels."""
+"""Computes the values of `limbal.schemas.measures.Measures` on the image's own pixels, and the verdict's features."""
 
 import math
 from typing import NamedTuple
@@ -7,23 +7,21 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from limbal.geometry import Box, Circle
+from limbal.imaging.decimation import decimate_iris
 from limbal.imaging.paint import detect_paint
 from limbal.imaging.polar import OUTLINE_POINTS
 from limbal.imaging.source import SourceImage
-from limbal.quality.focus import MIN_SHARPNESS_RADIUS, compute_interlace_comb, compute_iris_sharpness
+from limbal.quality.features import compute_features
+from limbal.quality.focus import MIN_SHARPNESS_RADIUS, compute_flat_area, compute_interlace_comb, measure_bands
 from limbal.quality.frame import compute_entropy, compute_sharpness
 from limbal.quality.regions import RegionLevels, measure_region_levels
 from limbal.results import IrisInstance, Layer
+from limbal.schemas.measures import MEASURE_DEFINITIONS, Precondition
 
 # In iris radii: the margins that ISO/IEC 29794-6 requires.
 VERTICAL_MARGIN, HORIZONTAL_MARGIN = 0.2, 0.6
 # Areas are counted on a subsampled label map above this radius in pixels.
 MAX_COUNTED_RADIUS = 256
-
-MASKED_REASON = "The image is masked (ISO type 7), so its sclera and eyelids are painted."
-OCCLUDED_REASON = "A region that this measure needs is hidden, or outside the image."
-NO_PUPIL_REASON = "No pupil edge is visible, so the pupil's circle is an estimate."
-SMALL_IRIS_REASON = "The iris is too small for this measure."
 
 _ANGLES = np.outer(np.arange(1, 17), np.arange(OUTLINE_POINTS)) * 2 * np.pi / OUTLINE_POINTS
 _HARMONICS = np.concatenate([np.cos(_ANGLES), np.sin(_ANGLES)])  # DFT terms 1 to 16
@@ -31,10 +29,11 @@ _FRAME_MEASURES = WeakKeyDictionary[SourceImage, dict[bool, tuple[float, float |
 
 
 class Measurements(NamedTuple):
-    """`values` has every measure by name. Where one is None, `reasons` says why; its default is OCCLUDED_REASON."""
+    """`values` has every measure but `match_probability`. Where one is None, `missing` has what it lacks."""
 
     values: dict[str, float | None]
-    reasons: dict[str, str]
+    missing: dict[str, Precondition]
+    features: dict[str, float]
     levels: RegionLevels
 
 
@@ -50,6 +49,8 @@ def compute_measures(
         int(np.count_nonzero(labels == layer.value)) / ring_area
         for layer in (Layer.USABLE, Layer.LASH, Layer.REFLECTION)
     )
+    window, crop, mask = decimate_iris(source, iris)
+    bands = measure_bands(crop, mask, window.map_circle_from_image(pupil), limbus.r / window.scale)
     values: dict[str, float | None] = {
         "usable_iris_area": 100 * min(usable, 1),
         "iris_sclera_contrast": compute_sclera_contrast(levels.pupil, levels.outer_iris, levels.sclera),
@@ -60,27 +61,31 @@ def compute_measures(
         "concentricity": 100 * max(0, 1 - pupil.compute_centre_distance(limbus) / limbus.r),
         "margin_adequacy": compute_margin_adequacy(limbus, source.content_box),
         "clear_iris_area": 100 * min(max(usable - lash, 0), 1),
-        "iris_sharpness": compute_iris_sharpness(source, iris) if limbus.r >= MIN_SHARPNESS_RADIUS else None,
+        "iris_sharpness": None if math.isnan(bands.sharpness) else bands.sharpness,
         "interlace_comb": compute_interlace_comb(source.grey[iris.box]),
         "iris_brightness": levels.iris,
+        "iris_noise": None if math.isnan(bands.noise) else bands.noise,
+        "flat_iris_area": compute_flat_area(source.grey[iris.box][::stride, ::stride], labels == Layer.USABLE.value),
         # A model may label a wide reflection as iris or as background.
         "glare": 100 * min(max(reflection, levels.saturated_fraction), 1),
         "iris_in_frame": compute_area_in_frame(limbus, source.content_box),
         "off_axis_degrees": iris.off_axis_degrees,
         "confidence": iris.confidence,
     }
+    features = compute_features(iris, values, bands, window, crop, mask)
     # Last, because filtering the whole frame evicts everything else from the cache.
     values["grey_scale_utilisation"], values["sharpness"] = _compute_frame_measures(source, is_sharpness_exact)
-    reasons: dict[str, str] = {}
-    if is_masked or detect_paint(source.grey, limbus):
-        reasons |= dict.fromkeys(("iris_sclera_contrast", "grey_scale_utilisation"), MASKED_REASON)
-    if not iris.pupil_visible:
-        reasons |= dict.fromkeys(("pupil_circularity", "pupil_dilation", "concentricity"), NO_PUPIL_REASON)
-    if limbus.r < MIN_SHARPNESS_RADIUS:
-        reasons["iris_sharpness"] = SMALL_IRIS_REASON
-    if iris.off_axis_degrees is None:
-        reasons["off_axis_degrees"] = "The limbus is too small or too occluded to give the gaze."
-    return Measurements(values | dict.fromkeys(reasons), reasons, levels)
+    is_met = {
+        Precondition.UNMASKED: not (is_masked or detect_paint(source.grey, limbus)),
+        Precondition.VISIBLE_PUPIL: iris.pupil_visible,
+        Precondition.RESOLVED_TEXTURE: limbus.r >= MIN_SHARPNESS_RADIUS,
+        Precondition.RESOLVED_LIMBUS: iris.off_axis_degrees is not None,
+    }
+    missing = {name: Precondition.VISIBLE_REGIONS for name, value in values.items() if value is None}
+    for name, definition in MEASURE_DEFINITIONS.items():
+        if definition.precondition and not is_met[definition.precondition]:
+            missing[name] = definition.precondition
+    return Measurements(values | dict.fromkeys(missing), missing, features, levels)
 
 
 def _compute_frame_measures(source: SourceImage, is_exact: bool) -> tuple[float, float | None]:

@@ -20,7 +20,7 @@ METHOD_MODELS: dict[Method, tuple[str, ...]] = {
     "unsupervised": (),
 }
 # The models that serve every method.
-SHARED_MODELS: tuple[str, ...] = ("iris_code", "orientation")
+SHARED_MODELS: tuple[str, ...] = ("iris_code", "orientation", "verdict")
 METHODS = tuple(METHOD_MODELS)
 EYES: tuple[Eye, ...] = get_args(Eye)
 WEIGHT_SETS: tuple[WeightSet, ...] = get_args(WeightSet)
