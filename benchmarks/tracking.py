@@ -62,12 +62,12 @@ def measure_speed(baseline_path: Path | None) -> None:
     print(", ".join(f"{name} {1000 * np.median(values):.2f} ms" for name, values in seconds.items()))
 
 
-def measure_real_data(directory: Path) -> None:
+def measure_real_data(directory: Path, stride: int) -> None:
     rows = list(limbal.track(directory / "videos/val/images/three_blinks.mp4"))
     runs = [(status, len(list(run))) for status, run in groupby(row.status for row in rows)]
     print(f"videos: {len({row.track for row in rows})} tracks, runs {runs}")
     errors = []
-    for entry in read_dataset(directory / "meye/val"):
+    for entry in read_dataset(directory / "meye/val")[::stride]:
         if not entry.is_blink and (mask := entry.read_mask((128, 128))).any():
             row, (y, x) = next(limbal.track([entry.path])), np.mean(np.nonzero(mask), 1)
             errors.append(math.hypot(row.pupil_x - x, row.pupil_y - y) if row.pupil_x and row.pupil_y else math.inf)
@@ -78,10 +78,12 @@ def measure_real_data(directory: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--baseline", type=Path, help="a network with a 1x1x240x320 input, to time beside it")
-    measure_speed(parser.parse_args().baseline)
+    parser.add_argument("--stride", type=int, default=1, metavar="N", help="use every Nth image of meye")
+    arguments = parser.parse_args()
+    measure_speed(arguments.baseline)
     measure_diameter_errors()
     if directory := os.environ.get("LIMBAL_DATA"):
-        measure_real_data(Path(directory))
+        measure_real_data(Path(directory), arguments.stride)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Draws the manual's plot by tracking a synthetic video: `python -m docs.draw_pupil_plot`."""
 
+import math
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ FPS, DURATION, FLASH_TIME, BLINK_TIMES = 25, 6, 1.2, (0.6, 4.4)  # seconds
 def render_frame(seconds: float) -> np.ndarray:
     """A pupil's response to a flash of light, between two blinks."""
     elapsed = max(seconds - FLASH_TIME, 0)
-    dilation = 0.46 - 0.27 * (1 - np.exp(-((elapsed / 0.45) ** 2))) * np.exp(-elapsed / 1.6)
+    dilation = 0.46 - 0.27 * (1 - math.exp(-((elapsed / 0.45) ** 2))) * math.exp(-elapsed / 1.6)
     is_closed = any(0 <= seconds - start < 0.2 for start in BLINK_TIMES)
     return render_eye(replace(SPEC, dilation=dilation, closed=is_closed)).image
 

@@ -28,6 +28,8 @@ def test_the_other_routes_state_the_frame_count(http):
     assert http.post("/v1/irises", files=files).json()["irises"][0]["image"]["frame_count"] == 3
     for route in ("mask", "overlay", "iso"):
         assert http.post(f"/v1/{route}", files=files).headers["limbal-frame-count"] == "3"
+    response = http.post("/v1/compare", files={"reference": encode_image(FRAMES[0]), "probe": files["image"]})
+    assert response.headers["limbal-frame-count"] == "3"
 
 
 @pytest.mark.parametrize("command", ["segment", "irises"])

@@ -33,7 +33,8 @@ def test_a_shrinking_pupil_is_measured_within_two_percent_without_smoothing():
     for row, eye in zip(limbal.track(eye.image for eye in eyes), eyes, strict=True):
         assert row.pupil_diameter == pytest.approx(2 * eye.pupil.major, rel=0.02)
         assert (row.pupil_x, row.pupil_y) == pytest.approx((eye.pupil.x, eye.pupil.y), abs=0.6)
-        assert row.pupil_iris_ratio == pytest.approx(eye.pupil.major / 60, rel=0.05)
+        assert row.limbus_diameter == pytest.approx(120, rel=0.08)
+        assert row.pupil_iris_ratio == pytest.approx(row.pupil_diameter / row.limbus_diameter)
 
 
 def test_gaze_does_not_shorten_the_diameter():

@@ -4,7 +4,7 @@ import json
 import sys
 from argparse import Namespace
 
-from limbal.commands.inputs import read_required_file
+from limbal.commands.inputs import read_required_file, report_further_frames
 from limbal.commands.reporting import print_json
 from limbal.commands.runners import run_single_operation
 from limbal.errors import NoIris
@@ -20,6 +20,8 @@ EXPLANATIONS = {
 
 def run_command(arguments: Namespace) -> int:
     parts = [(name, read_required_file(getattr(arguments, name))) for name in PART_NAMES]
+    for name, content in parts:
+        report_further_frames(str(getattr(arguments, name)), content)
     try:
         document = run_single_operation(arguments, CompareIrises(arguments.parameters, renders=True), parts)
     except NoIris as error:

@@ -43,7 +43,7 @@ def run_command(arguments: Namespace) -> int:
     output_paths = [directory.resolve() / name for name in OUTPUT_NAMES]
     recording = open_recording(arguments.input, settings.max_pixels, settings.workers, output_paths)
     _check_output_paths(arguments.input, output_paths, overwrite=arguments.overwrite)
-    follower = EyeFollower(build_segmenter(settings).pipeline, parameters)
+    follower = EyeFollower(build_segmenter(settings).pipeline, parameters, fits_eyelids=arguments.overlay)
     totals, is_complete = _Totals(), False
     with SignalGuard() as guard, closing(track_frames(follower, recording.frames, settings.workers)) as tracked_frames:
         # An input without a readable frame fails here, before an earlier result is replaced.

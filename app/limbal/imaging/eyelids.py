@@ -135,11 +135,11 @@ def are_rows_unoccluded(eyelids: Eyelids, top: float, bottom: float) -> bool:
 def compute_aperture_mask(eyelids: Eyelids, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """True at the points between the two curves. `x` and `y` are pixel coordinates that broadcast."""
     comparisons = (eyelids.upper, ge), (eyelids.lower, le)
-    masks = [compare(y, evaluate_curve(eyelid, x)) for eyelid, compare in comparisons if eyelid]
+    masks = [compare(y, _evaluate_curve(eyelid, x)) for eyelid, compare in comparisons if eyelid]
     return reduce(and_, masks) if masks else np.ones(np.broadcast(x, y).shape, bool)
 
 
-def evaluate_curve(eyelid: Eyelid, x: np.ndarray) -> np.ndarray:
+def _evaluate_curve(eyelid: Eyelid, x: np.ndarray) -> np.ndarray:
     """The y of the parabola through the curve's middle and ends, which stays level beyond them."""
     (left, left_y), (middle, middle_y), (right, right_y) = (eyelid.curve[i] for i in (0, len(eyelid.curve) // 2, -1))
     slope = (right_y - left_y) / (right - left)

@@ -126,7 +126,7 @@ class Job[P, R](Operation[P, R]):
             outcome = self.render_value(value)
             outcome.verdicts = verdicts
             del value
-            if outcome.headers and (frame_count := inputs[0][0].frame_count) > 1:  # the body is a file, not JSON
+            if (frame_count := max((captures[0].frame_count for captures in inputs), default=1)) > 1:
                 outcome.headers = {**outcome.headers, FRAME_COUNT_HEADER: str(frame_count)}
             if outcome.value is not None:
                 # Serialized only here, after the pixels are freed, because the JSON may be large.

@@ -37,6 +37,7 @@ class _SegmentFrame(FrameJob[EyeParameters, list[Outcome[Any]]]):
         outcome = super().run(context, inputs)
         if entries := outcome.value:
             outcome.statistics = [statistic for entry in entries for statistic in entry.statistics]
+            outcome.verdicts = [verdict for entry in entries for verdict in entry.verdicts]
             outcome.trace = next((entry.trace for entry in entries if entry.trace), None)
         return outcome
 

@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
 
-from limbal.detection.refinement import IrisDetection, refine_proposal
+from limbal.detection.refinement import CropPrediction, IrisDetection, refine_proposal
 from limbal.errors import NoIris, UnreadableImage, UnsupportedFormat
 from limbal.formats.capture import Capture
 from limbal.geometry import Circle, Ellipse, Eyelids
-from limbal.imaging.eyelids import evaluate_curve, fit_eyelids
+from limbal.imaging.eyelids import fit_eyelids
+from limbal.imaging.masks import compute_sigmoid
 from limbal.imaging.polar import is_pupil_edge_visible
-from limbal.imaging.sampling import Window
+from limbal.imaging.sampling import Window, sample_points
 from limbal.imaging.source import SourceImage
 from limbal.inference.preprocessing import DETECTOR_SIZE
 from limbal.inference.session import ModelSession
@@ -31,6 +33,10 @@ MIN_OBJECTNESS_LOGIT, OBJECTNESS_MARGIN = 0.0, 2.0
 MIN_UNCOVERED_FRACTION, MIN_EDGE_SUPPORT = 0.75, 0.3
 THUMBNAIL_SIZE, THUMBNAIL_SIDE = 16, 4.0  # pixels, and iris radii
 CLOSE_UP_SIDE = 6.0  # iris radii
+
+# Opening a session takes as long as several frames, so a pipeline's recordings share one.
+_SESSIONS: WeakKeyDictionary[Pipeline, ModelSession] = WeakKeyDictionary()
+_DIAMETER_POSITIONS = np.linspace(-63 / 64, 63 / 64, 64, dtype=np.float32)[None]
 
 
 class Target(NamedTuple):
@@ -87,12 +93,17 @@ class FrameObservation(NamedTuple):
 
 
 class EyeFollower:
-    """It holds no state of a recording, so that any process can observe any frame."""
+    """It holds no state of a recording, so that any process can observe any frame.
 
-    def __init__(self, pipeline: Pipeline, parameters: TrackParameters) -> None:
-        self.pipeline, self.parameters = pipeline, parameters
+    Only a drawing needs `fits_eyelids`, which costs a tenth of a frame's time.
+    """
+
+    def __init__(self, pipeline: Pipeline, parameters: TrackParameters, fits_eyelids: bool = False) -> None:
+        self.pipeline, self.parameters, self.fits_eyelids = pipeline, parameters, fits_eyelids
         self._image_parameters = ImageParameters(mirrored=parameters.mirrored, bit_depth=parameters.bit_depth)
-        self._model = ModelSession(pipeline.load_model("segmenter"))
+        if pipeline not in _SESSIONS:
+            _SESSIONS[pipeline] = ModelSession(pipeline.load_model("segmenter"))
+        self._model = _SESSIONS[pipeline]
 
     def observe_frame(self, capture: Capture | None, index: int, state: FollowingState) -> FrameObservation:
         if not (source := self.decode_frame(capture)):
@@ -135,7 +146,7 @@ class EyeFollower:
                 continue
             detection = refine_proposal(self._model, source, self._model.crop_spec, limbus, min_objectness)
             if detection and not find_overlapping_eye(detection.limbus, eyes):
-                eyes.append(_measure_eye(source, detection, min_objectness))
+                eyes.append(self._measure_eye(source, detection, min_objectness))
         return eyes
 
     def _detect_eyes(
@@ -154,39 +165,44 @@ class EyeFollower:
             # show as a periodic error in the measurements.
             elif detection := refine_proposal(self._model, source, self._model.crop_spec, iris.limbus, -math.inf):
                 min_objectness = min(detection.prediction.objectness_logit - OBJECTNESS_MARGIN, MIN_OBJECTNESS_LOGIT)
-                eye = _measure_eye(source, detection, min_objectness)
+                eye = self._measure_eye(source, detection, min_objectness)
             if eye:
                 has_partner = label.roll_degrees is not None or iris.closed_partner is not None
                 eyes.append(replace(eye, side=label.eye, has_partner=has_partner))
         return eyes, len(eyes) == 1 and located.irises[0].closed_partner is not None
+
+    def _measure_eye(self, source: SourceImage, detection: IrisDetection, min_objectness: float) -> EyeObservation:
+        prediction, limbus = detection.prediction, detection.limbus
+        pupil_visible = is_pupil_edge_visible(source.grey, detection.pupil.circle, limbus)
+        pupil, edge_support = (
+            fit_pupil_edge(source.grey, detection) if pupil_visible else PupilFit(detection.pupil, 0.0)
+        )
+        uncovered_fraction = _measure_uncovered_fraction(pupil.circle, prediction)
+        eyelids = Eyelids()
+        if self.fits_eyelids:
+            eyelids = fit_eyelids(prediction.visible_logits, prediction.limbus_logits, prediction.region_window, limbus)
+        return EyeObservation(
+            target=Target(limbus, min_objectness),
+            pupil=pupil,
+            limbus_ellipse=detection.limbus_ellipse,
+            eyelids=eyelids,
+            eyelid_aperture=2 * limbus.r * _measure_uncovered_fraction(limbus, prediction),
+            openness=max(uncovered_fraction / MIN_UNCOVERED_FRACTION, edge_support / MIN_EDGE_SUPPORT),
+            pupil_visible=pupil_visible,
+            confidence=detection.confidence,
+            thumbnail=source.sample_grey(
+                Window.from_centre(limbus.x, limbus.y, THUMBNAIL_SIDE * limbus.r, THUMBNAIL_SIZE)
+            ),
+        )
 
 
 def find_overlapping_eye(limbus: Circle, eyes: Sequence[EyeObservation]) -> EyeObservation | None:
     return next((eye for eye in eyes if limbus.compute_centre_distance(eye.limbus) < limbus.r + eye.limbus.r), None)
 
 
-def _measure_eye(source: SourceImage, detection: IrisDetection, min_objectness: float) -> EyeObservation:
-    prediction, limbus = detection.prediction, detection.limbus
-    eyelids = fit_eyelids(prediction.visible_logits, prediction.limbus_logits, prediction.region_window, limbus)
-    pupil_visible = is_pupil_edge_visible(source.grey, detection.pupil.circle, limbus)
-    pupil, edge_support = fit_pupil_edge(source.grey, detection) if pupil_visible else PupilFit(detection.pupil, 0.0)
-    uncovered_fraction = _measure_uncovered_height(pupil.circle, eyelids) / (2 * pupil.circle.r)
-    return EyeObservation(
-        target=Target(limbus, min_objectness),
-        pupil=pupil,
-        limbus_ellipse=detection.limbus_ellipse,
-        eyelids=eyelids,
-        eyelid_aperture=_measure_uncovered_height(limbus, eyelids),
-        openness=max(uncovered_fraction / MIN_UNCOVERED_FRACTION, edge_support / MIN_EDGE_SUPPORT),
-        pupil_visible=pupil_visible,
-        confidence=detection.confidence,
-        thumbnail=source.sample_grey(Window.from_centre(limbus.x, limbus.y, THUMBNAIL_SIDE * limbus.r, THUMBNAIL_SIZE)),
-    )
-
-
-def _measure_uncovered_height(circle: Circle, eyelids: Eyelids) -> float:
-    """The length of the circle's vertical diameter that lies between the eyelids."""
-    x = np.array(circle.x)
-    top = float(evaluate_curve(eyelids.upper, x)) if eyelids.upper else -math.inf
-    bottom = float(evaluate_curve(eyelids.lower, x)) if eyelids.lower else math.inf
-    return max(min(bottom, circle.y + circle.r) - max(top, circle.y - circle.r), 0.0)
+def _measure_uncovered_fraction(circle: Circle, prediction: CropPrediction) -> float:
+    """The fraction of the circle's vertical diameter that lies between the eyelids."""
+    circle = prediction.region_window.map_circle_from_image(circle)
+    y = circle.y + circle.r * _DIAMETER_POSITIONS
+    logits = sample_points(prediction.visible_logits, np.full_like(y, circle.x), y)
+    return cv2.mean(compute_sigmoid(logits))[0]

@@ -58,7 +58,8 @@ def _observe_in_workers(
     follower: EyeFollower, chunks: Iterator[Chunk], state: FollowingState, worker_count: int
 ) -> Iterator[ObservedFrame]:
     context = multiprocessing.get_context("spawn")
-    executor = ProcessPoolExecutor(worker_count, context, _start_worker, (follower.pipeline, follower.parameters))
+    arguments = follower.pipeline, follower.parameters, follower.fits_eyelids
+    executor = ProcessPoolExecutor(worker_count, context, _start_worker, arguments)
     pending: deque[_PendingChunk] = deque()
     try:
         for chunk in chunks:
@@ -88,11 +89,11 @@ def _verify_chunk(
     return state
 
 
-def _start_worker(pipeline: Pipeline, parameters: TrackParameters) -> None:
+def _start_worker(pipeline: Pipeline, parameters: TrackParameters, fits_eyelids: bool) -> None:
     global _worker_follower
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends it to every process, and the parent handles it
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _worker_follower = EyeFollower(pipeline, parameters)
+    _worker_follower = EyeFollower(pipeline, parameters, fits_eyelids)
 
 
 def _exit_with_parent() -> None:

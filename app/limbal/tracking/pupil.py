@@ -19,7 +19,7 @@ RAY_COUNT, MIN_RAY_COUNT = 64, 8
 RAY_RADII, RAY_STEP = np.linspace(0.76, 1.24, 25, dtype=np.float32, retstep=True)
 EDGE_ROW = len(RAY_RADII) // 2
 # From the pupil's level, 0, to the iris's, 1. A blurred edge lies at 0.5 with a linear sensor, and higher with gamma.
-EDGE_LEVEL, EDGE_RAMP_WIDTH = 0.53, 0.5
+EDGE_LEVEL, EDGE_RAMP_WIDTH = 0.55, 0.5
 # As fractions of the contrast: a ray whose inner or outer level deviates this much from the median has no weight.
 MAX_LEVEL_DEVIATIONS = np.array([[0.5], [0.7]], np.float32)
 # In pupil radii: the Cauchy scale of each reweighting round, and the correction below which no further pass runs.
