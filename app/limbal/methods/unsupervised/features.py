@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from limbal.geometry import Circle
 from limbal.imaging.colour import compute_red_weighted_grey, convert_to_rgb
 from limbal.imaging.sampling import Window, sample_points
+from limbal.methods.unsupervised.glints import find_central_glint, remove_glints
 from limbal.methods.unsupervised.proposals import Proposal
+from limbal.methods.unsupervised.pupil import find_pupil
 from limbal.methods.unsupervised.sectors import measure_eye_levels, sample_side_arcs
 
 # In overview pixels. Smaller circles arise by chance among eyelashes, and larger ones follow the eye socket.
 TYPICAL_RADIUS = 19.0
+TYPICAL_PUPIL_RATIO = 0.4
 LEVEL_OFFSET = 10  # grey levels, added before a ratio is taken
 
 
@@ -64,11 +68,14 @@ def compute_context_features(
     size = np.log(radius / TYPICAL_RADIUS)
     return {
         "relative_votes": (1 - encloses_peak) * votes / votes[0],
+        "peak_votes": (1 - encloses_peak) * votes,
         "enclosing_votes": encloses_peak * votes,
         "undersize": np.maximum(-size, 0),
         "oversize": np.maximum(size, 0),
         "frame_margin": np.clip(np.minimum(x, window.width - x) / radius, 0, 1.5),
         "iris_asymmetry": abs(np.log(np.divide(*median[iris]))),
+        "iris_level": np.clip((iris_level - LEVEL_OFFSET - darkest) / span, 0, 0.3),
+        "sclera_contrast": np.clip(np.log(median[sclera] / median[iris]).min(0), -0.1, 0.2),
         "centre_level": np.clip((centre_level - LEVEL_OFFSET - darkest) / span, -0.1, 0.6),
         "centre_contrast": np.clip(np.log(iris_level / centre_level), -0.3, 0.5),
         "lash_line_contrast": np.clip(np.log(median[sclera].max(0) / low[lash_line].max(0)), -0.1, 0.5),
@@ -81,21 +88,41 @@ def compute_context_features(
     }
 
 
-def compute_crop_features(
-    crop: np.ndarray, without_glints: np.ndarray, limbus: Circle, pupil: Circle, pupil_votes: float, level_span: float
-) -> dict[str, float]:
-    """Values for one proposal, from its (H, W) `crop`, in whose pixels the circles are."""
+@dataclass(frozen=True, eq=False)
+class CropMeasurement:
+    """The circles are in image pixels. `pupil` is the best circle inside the limbus, however few its votes."""
+
+    pupil: Circle
+    pupil_votes: float
+    glint: Circle
+    features: dict[str, float]
+
+
+def measure_crop(crop: np.ndarray, window: Window, proposal: Circle, level_span: float) -> CropMeasurement:
+    """Search the (H, W) `crop`, which was sampled on `window`, for the pupil and the glint inside `proposal`."""
+    limbus = window.map_circle_from_image(proposal)
+    without_glints = remove_glints(crop, limbus)
+    pupil, pupil_votes = find_pupil(without_glints, limbus)
+    glint, glint_height = find_central_glint(crop, without_glints, limbus)
     levels = measure_eye_levels(without_glints, pupil, limbus)
     eye_contrast = abs(max(levels.sclera.median, levels.iris.median) - levels.pupil.median) + 8
     inner, outer = sample_side_arcs(without_glints, limbus, (0.89, 1.11))
     lower_quartile_step = float(np.sort(outer - inner, None)[inner.size // 4])
     middle = slice(len(crop) // 4, -(len(crop) // 4))
-    top_hat = cv2.morphologyEx(crop, cv2.MORPH_TOPHAT, np.ones((7, 7), np.uint8))[middle, middle]
-    return {
+    top_hat = cv2.morphologyEx(crop[middle, middle], cv2.MORPH_TOPHAT, np.ones((7, 7), np.uint8))
+    level_under_glint = int(without_glints[int(glint.y), int(glint.x)])
+    glint_surround = math.log((levels.iris.median + LEVEL_OFFSET) / (level_under_glint + LEVEL_OFFSET))
+    pupil_size = math.log(pupil.r / limbus.r / TYPICAL_PUPIL_RATIO)
+    features = {
         "limbus_step": math.log(max(lower_quartile_step, 0) / level_span + 0.01),
         "glint": min(math.log((cv2.minMaxLoc(top_hat)[1] + 5) / (cv2.mean(top_hat)[0] + 2)), 2.3),
+        "central_glint": min(glint_height / (265 - level_under_glint), 0.7),
+        "glint_offset": glint.compute_centre_distance(limbus) / limbus.r,
+        "glint_surround": min(max(glint_surround, -0.1), 0.2),
         "iris_variation": min(max(math.log((levels.iris.high - levels.iris.low + 3) / eye_contrast), -2.5), 1),
         "pupil_votes": math.log(pupil_votes + 0.05),
         "pupil_offset": 10 * (pupil.compute_centre_distance(limbus) / limbus.r) ** 2,
-        "pupil_ratio_deviation": abs(math.log(pupil.r / limbus.r / 0.4)),
+        "pupil_undersize": max(-pupil_size, 0),
+        "pupil_oversize": max(pupil_size, 0),
     }
+    return CropMeasurement(window.map_circle_to_image(pupil), pupil_votes, window.map_circle_to_image(glint), features)

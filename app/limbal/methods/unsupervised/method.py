@@ -13,16 +13,18 @@ from limbal.imaging.colour import compute_red_weighted_grey
 from limbal.imaging.eyelids import LOWER, UPPER
 from limbal.imaging.masks import compose_label_map, compute_circle_distance_map
 from limbal.imaging.polar import is_pupil_edge_visible, trace_pupil_contour
-from limbal.imaging.sampling import CropSpec, ImagePyramid, Window
+from limbal.imaging.sampling import CropSpec, Window
 from limbal.imaging.source import SourceImage
 from limbal.methods import SegmentIrises
 from limbal.methods.unsupervised.eyelids import compute_eyelid_edge_weights, find_eyelid
+from limbal.methods.unsupervised.glints import find_central_glint, remove_glints
 from limbal.methods.unsupervised.hough import Edges
 from limbal.methods.unsupervised.limbus import find_limbus
 from limbal.methods.unsupervised.occluders import compute_occluder_maps
 from limbal.methods.unsupervised.proposals import build_overview_window
-from limbal.methods.unsupervised.pupil import find_pupil, remove_glints
+from limbal.methods.unsupervised.pupil import find_constricted_pupil, find_pupil
 from limbal.methods.unsupervised.regions import Regions, segment_regions
+from limbal.methods.unsupervised.sampler import ContentSampler
 from limbal.methods.unsupervised.scoring import Candidate, find_candidates, suppress_conflicts
 from limbal.methods.unsupervised.sectors import measure_eye_levels
 from limbal.results import IrisInstance, Layer, Stage
@@ -31,43 +33,9 @@ from limbal.results import IrisInstance, Layer, Stage
 CLUSTERING_CROP, CLUSTERING_TOP, CLUSTERING_HEIGHT = CropSpec(84, 28.0), 26, 40
 FINE_CROP = CropSpec(132, 54.0)
 MIN_RADIUS = 6.0  # image pixels
-MIN_PUPIL_VOTES = 0.25
 ESTIMATED_PUPIL_RATIO = 0.35  # of the limbus's radius
 MAX_PAIR_SLOPE = 0.6  # of the line through two irises
 SCORE_TEMPERATURE = 3.0
-# Channels that differ by no more than this many grey levels come from a grey sensor.
-MAX_GREY_CHROMA = 6
-
-_SQUARE_ROOT_LEVELS = np.rint(np.sqrt(255 * np.arange(256))).astype(np.uint8)
-
-
-class _ContentSampler:
-    """Samples an image, without its padding, in colour if it has any."""
-
-    def __init__(self, image: SourceImage) -> None:
-        rows, columns = image.content_box
-        self._offset = -columns.start, -rows.start
-        content = image.pixels[rows, columns]
-        self._pyramid = ImagePyramid(content if _has_colour(content) else image.grey[rows, columns])
-
-    def sample(self, window: Window) -> np.ndarray:
-        return self._pyramid.sample(window.translate(*self._offset))
-
-    def sample_compressed(self, window: Window) -> np.ndarray:
-        return _compress_levels(self.sample(window))
-
-
-def _has_colour(pixels: np.ndarray) -> bool:
-    if pixels.ndim == 2:
-        return False
-    stride = math.ceil(max(pixels.shape) / 64)
-    channels = np.ascontiguousarray(pixels[::stride, ::stride].transpose(2, 0, 1))
-    return bool(np.ptp(channels, axis=0).max() > MAX_GREY_CHROMA)
-
-
-def _compress_levels(pixels: np.ndarray) -> np.ndarray:
-    """A gamma of 0.5 on uint8 `pixels`, so that edges in a dark or shaded eye are not outweighed by the skin's."""
-    return cv2.LUT(pixels, _SQUARE_ROOT_LEVELS)
 
 
 def build_method() -> SegmentIrises:
@@ -75,7 +43,7 @@ def build_method() -> SegmentIrises:
 
 
 def segment_irises(image: SourceImage) -> list[IrisInstance]:
-    sampler = _ContentSampler(image)
+    sampler = ContentSampler(image)
     candidates = _search_image(image, sampler)
     if not candidates:
         raise NoIris(
@@ -86,9 +54,9 @@ def segment_irises(image: SourceImage) -> list[IrisInstance]:
     return [_build_instance(image, sampler, candidate) for candidate in candidates]
 
 
-def _search_image(image: SourceImage, sampler: _ContentSampler) -> list[Candidate]:
+def _search_image(image: SourceImage, sampler: ContentSampler) -> list[Candidate]:
     is_other_eye, (rows, columns) = partial(_is_other_eye, image), image.content_box
-    candidates = find_candidates(sampler.sample_compressed, build_overview_window(rows, columns), is_other_eye)
+    candidates = find_candidates(sampler, build_overview_window(rows, columns), is_other_eye)
     is_wide = columns.stop - columns.start >= MIN_TWO_EYE_ASPECT_RATIO * (rows.stop - rows.start)
     if not is_wide or any(is_close_up(candidate.limbus, image) for candidate in candidates):
         return candidates
@@ -96,7 +64,7 @@ def _search_image(image: SourceImage, sampler: _ContentSampler) -> list[Candidat
     middle = (columns.start + columns.stop) // 2
     for half in (slice(columns.start, middle), slice(middle, columns.stop)):
         if not any(half.start <= candidate.limbus.x < half.stop for candidate in candidates):
-            candidates += find_candidates(sampler.sample_compressed, build_overview_window(rows, half), is_other_eye)
+            candidates += find_candidates(sampler, build_overview_window(rows, half), is_other_eye)
     return suppress_conflicts(candidates, is_other_eye)
 
 
@@ -106,24 +74,21 @@ def _is_other_eye(image: SourceImage, limbus: Circle, other: Circle) -> bool:
     return is_level and is_eye_pair(limbus, other) and not is_close_up(limbus, image)
 
 
-def _build_instance(image: SourceImage, sampler: _ContentSampler, candidate: Candidate) -> IrisInstance:
+def _build_instance(image: SourceImage, sampler: ContentSampler, candidate: Candidate) -> IrisInstance:
     # Section 2.1: classes of pixels, then two regions. Section 2.2: the limbus, from their border.
     band_window = CLUSTERING_CROP.build_window(candidate.limbus)
     band_window = band_window.crop(0, CLUSTERING_TOP, band_window.width, CLUSTERING_HEIGHT)
     band = cv2.medianBlur(sampler.sample_compressed(band_window), 5)
-    band_limbus, band_pupil = map(band_window.map_circle_from_image, (candidate.limbus, candidate.pupil))
+    band_limbus = band_window.map_circle_from_image(candidate.limbus)
+    band_pupil = band_window.map_circle_from_image(candidate.pupil) if candidate.pupil else None
     regions = segment_regions(band, band_limbus)
-    has_pupil = candidate.pupil_votes >= MIN_PUPIL_VOTES
-    fit = find_limbus(compute_red_weighted_grey(band), regions, band_limbus, band_pupil if has_pupil else None)
+    fit = find_limbus(compute_red_weighted_grey(band), regions, band_limbus, band_pupil)
     limbus = band_window.map_circle_to_image(fit.limbus)
 
     # Section 3: the pupil, inside the limbus.
     window = FINE_CROP.build_window(limbus)
     crop, crop_limbus = compute_red_weighted_grey(sampler.sample(window)), window.map_circle_from_image(limbus)
-    measured_pupil = (
-        _refine_pupil(crop, crop_limbus, window.map_circle_from_image(candidate.pupil)) if has_pupil else None
-    )
-    crop_pupil = measured_pupil or Circle(crop_limbus.x, crop_limbus.y, ESTIMATED_PUPIL_RATIO * crop_limbus.r)
+    crop_pupil, is_pupil_visible = _measure_pupil(crop, window, crop_limbus, candidate)
     pupil = window.map_circle_to_image(crop_pupil)
     iris_level = measure_eye_levels(crop, crop_pupil, crop_limbus).iris.median
 
@@ -146,7 +111,7 @@ def _build_instance(image: SourceImage, sampler: _ContentSampler, candidate: Can
         limbus=limbus,
         eyelids=eyelids,
         confidence=1 / (1 + math.exp(-candidate.score / SCORE_TEMPERATURE)),
-        pupil_visible=measured_pupil is not None,
+        pupil_visible=is_pupil_visible,
         pupil_ellipse=pupil_ellipse,
         limbus_ellipse=Ellipse.from_circle(limbus),
         pupil_outline=trace_pupil_contour(image.grey, pupil_ellipse, eyelids),
@@ -168,11 +133,20 @@ def _build_instance(image: SourceImage, sampler: _ContentSampler, candidate: Can
     )
 
 
-def _refine_pupil(crop: np.ndarray, limbus: Circle, estimate: Circle) -> Circle | None:
-    """None if no edge shows along the circle. Everything is in the pixels of `crop`."""
-    without_glints = remove_glints(crop, limbus.r)
-    pupil, votes = find_pupil(without_glints, limbus, estimate)
-    return pupil if votes > 0 and is_pupil_edge_visible(without_glints, pupil, limbus) else None
+def _measure_pupil(crop: np.ndarray, window: Window, limbus: Circle, candidate: Candidate) -> tuple[Circle, bool]:
+    """The pupil, and whether its edge shows. It and `limbus` are in the pixels of `crop`, sampled on `window`."""
+    concentric = Circle(limbus.x, limbus.y, ESTIMATED_PUPIL_RATIO * limbus.r)
+    if not candidate.pupil:
+        return concentric, False
+    without_glints = remove_glints(crop, limbus)
+    if candidate.is_constricted:
+        glint, _ = find_central_glint(crop, without_glints, limbus)
+        pupil, votes = find_constricted_pupil(without_glints, limbus, glint)
+    else:
+        pupil, votes = find_pupil(without_glints, limbus, window.map_circle_from_image(candidate.pupil))
+    is_visible = votes > 0 and is_pupil_edge_visible(without_glints, pupil, limbus)
+    # The priors keep a constricted pupil plausible even where its edge is too faint to count as visible.
+    return pupil if is_visible or (candidate.is_constricted and votes > 0) else concentric, is_visible
 
 
 def _build_stages(

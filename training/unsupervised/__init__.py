@@ -1,0 +1,1 @@
+"""Fits the linear score of the `unsupervised` method. Needs no PyTorch."""
