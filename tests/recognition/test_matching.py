@@ -52,7 +52,7 @@ def test_any_roll_matches_and_is_reported_clockwise(degrees):
 
 def test_a_mirrored_capture_matches_only_if_its_record_says_so():
     flipped = GREY[:, ::-1]
-    assert limbal.compare(GREY, flipped).match is False
+    assert not limbal.compare(GREY, flipped).match
     assert limbal.compare(GREY, limbal.iso_record(flipped, mirrored=True)).match is True
 
 

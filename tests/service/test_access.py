@@ -2,6 +2,7 @@
 
 import pytest
 
+from limbal.schemas.options import SHARED_MODELS
 from tests.support.files import assert_problem
 from tests.support.services import format_post, open_connection, read_response, start_service
 
@@ -62,7 +63,7 @@ def test_the_unsupervised_method_serves_without_model_files(server, png):
         server.http.post("/v1/mask", content=png, headers=KEY), 422, "invalid_parameter", "only unsupervised"
     )
     info = server.http.get("/v1/info", headers=KEY).json()
-    assert (info["weights"], info["models"]) == (None, {})
+    assert (info["weights"], set(info["models"])) == (None, set(SHARED_MODELS))
 
 
 @pytest.mark.parametrize(("query", "expected_profile"), [("", "iso"), ("&profile=recognition", "recognition")])

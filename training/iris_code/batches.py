@@ -48,8 +48,19 @@ def build_noise_batch(generator: np.random.Generator) -> np.ndarray:
     return np.stack([standardize_sheet(levels) for levels in np.split(noise, 8)])
 
 
+def _draw_shadows(generator: np.random.Generator) -> np.ndarray:
+    """(RING_COUNT, RAY_COUNT) factors: dark lines that fan out from above the eye, as unmasked eyelashes do."""
+    radii, phases = 0.4 + 0.6 / RING_COUNT * _RINGS, _RAYS[:1] * np.float32(2 * np.pi / RAY_COUNT)
+    x, y = radii * np.cos(phases), radii * np.sin(phases)
+    positions = (x + generator.normal(0, 0.3) * y) / (1 + generator.uniform(0, 0.4) * y)
+    lines = generator.exponential(1, (1, 400)) * (generator.random((1, 400)) < 0.12)
+    profile = cv2.GaussianBlur(lines, (0, 1), generator.uniform(1.2, 3))[0]
+    strength = generator.uniform(0.01, 0.06) / (profile.std() + 1e-6)
+    return np.exp(-strength * profile.take((200 + 100 * positions).astype(np.intp), mode="wrap") * (1 - 0.4 * y))
+
+
 def augment_sheet(levels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Imitate another dilation, errors of the boundaries, defocus, low contrast and noise."""
+    """Imitate another dilation, errors of the boundaries, defocus, eyelash shadows, low contrast and noise."""
     is_valid = (levels > 0).astype(np.float32)
     planes = np.dstack([levels.astype(np.float32), is_valid])
     if generator.random() < 0.5:
@@ -64,6 +75,8 @@ def augment_sheet(levels: np.ndarray, generator: np.random.Generator) -> np.ndar
         sigma = generator.uniform(0.5, 2.0)
         planes = cv2.GaussianBlur(planes, (0, 0), sigma * generator.uniform(0.7, 1.3), sigmaY=sigma)
     values = planes[..., 0] / (planes[..., 1] + 1e-6)
+    if generator.random() < 0.35:
+        values *= _draw_shadows(generator)
     if generator.random() < 0.4:
         noise = cv2.GaussianBlur(generator.standard_normal(levels.shape, np.float32), (0, 0), 0.7)
         values = values * generator.uniform(0.4, 1) + generator.uniform(0, 4) * noise

@@ -20,7 +20,7 @@ from training.iris_code.network import IrisCodeNetwork, export_network
 MIN_THRESHOLD_SCORE = 6.2
 # For a network whose sources have too few pairs. Networks have a heavier impostor tail than linear filters.
 UNFITTED_THRESHOLD_SCORE = 8.0
-MAX_SHEET_COUNT = 1500  # of each source
+MAX_SHEET_COUNT = 1000  # of each source
 MIN_PAIR_COUNT = 20_000
 
 

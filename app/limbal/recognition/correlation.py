@@ -8,7 +8,7 @@ import numpy as np
 # Correlations are interpolated to this many rotations.
 ROTATION_COUNT = 256
 # In cycles around the iris. Slower changes come from the eyelids and the lighting, which different eyes share.
-MIN_FREQUENCY = 5
+MIN_FREQUENCY = 9
 # The overlap of two masks varies slowly with their rotation.
 OVERLAP_FREQUENCY_COUNT = 8
 # Of a code's size. A smaller overlap is scored as if it were this large.

@@ -23,10 +23,10 @@ CHANCE_DISTANCE, MATCH_THRESHOLD = 0.5, 0.4
 # The constants below are scores. `python -m benchmarks.recognition` measures their effect.
 # There are seven times as many large rotations as small ones. This gives both groups the same false-match rate.
 LARGE_ROTATION_PENALTY = 0.4
-# The inner rings of a match must reach a fraction of its score, up to a cap, and a smaller fraction in any case.
-INNER_SCORE_FRACTION, INNER_SCORE_CAP, MIN_INNER_SCORE_FRACTION = 0.36, 4.5, 0.2
+# The inner rings of a match must exceed chance, by more if its score is high, and hold a fraction of that score.
+MIN_INNER_SCORE, INNER_SCORE_SLOPE, MIN_INNER_SCORE_FRACTION = 2.7, 0.05, 0.15
 # What a pattern can add to a score, for each unit of its fraction of the texture's power.
-PERIODIC_SCORE_GAIN, OVERLAY_SCORE_GAIN = 20.0, 40.0
+PERIODIC_SCORE_GAIN, OVERLAY_SCORE_GAIN = 20.0, 80.0
 # The most that is ascribed to a pattern, as a fraction of the score of identical codes.
 MAX_PATTERN_SCORE_FRACTION = 0.65
 # A pair is too near a match to be ruled out at this fraction of the threshold score, or at this inner score.
@@ -87,7 +87,7 @@ def match_templates(
 
 def _compute_min_inner_score(score: float) -> float:
     """Two printed lenses agree only in the outer rings, where one iris gives about half its score in the inner ones."""
-    return max(min(INNER_SCORE_FRACTION * score, INNER_SCORE_CAP), MIN_INNER_SCORE_FRACTION * score)
+    return max(MIN_INNER_SCORE + INNER_SCORE_SLOPE * score, MIN_INNER_SCORE_FRACTION * score)
 
 
 def _estimate_pattern_score(reference: Template, probe: Template, bit_count: int) -> float:

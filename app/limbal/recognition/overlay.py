@@ -11,7 +11,7 @@ from limbal.imaging.sampling import sample_points
 
 # The patch's side in samples, and in limbus radii.
 PATCH_SIZE, PATCH_EXTENT = 32, 0.9
-# The int8 value of one deviation of the iris's texture. Larger values, which come from reflections, are clipped.
+# The int8 value of one deviation of the iris's texture, and the largest value in those deviations.
 PATCH_UNIT, MAX_DEVIATIONS = 32, 2.5
 HIGH_PASS_BOX = 7, 7
 # In pixels: the margin kept from the pupil's edge and from reflections, whose halos are alike in every eye.
@@ -19,7 +19,9 @@ MARGIN_KERNEL = np.ones((5, 5), np.uint8)
 MIN_REFLECTION_STEP = 40  # grey levels above the pupil's median
 MAX_OFFSET = 4  # samples
 # Two pupils share an overlay if this many samples have this correlation.
-MIN_SAMPLE_COUNT, MIN_CORRELATION = 60, 0.55
+MIN_SAMPLE_COUNT, MIN_CORRELATION = 60, 0.5
+# The fraction that the pupils of one sensor share without any overlay.
+BASELINE_FRACTION = 0.025
 
 _OFFSETS = np.linspace(-PATCH_EXTENT / 2, PATCH_EXTENT / 2, PATCH_SIZE, dtype=np.float32)
 
@@ -39,8 +41,10 @@ def extract_pupil_patch(crop: np.ndarray, iris_mask: np.ndarray, pupil: Ellipse,
     mask &= crop < np.median(crop[mask > 0]) + MIN_REFLECTION_STEP
     deviation = 1.48 * np.median(np.abs(_apply_high_pass(crop, iris_mask)[iris_mask > 0][::3])) + 0.1
     x, y = np.meshgrid(pupil.x + limbus.major * _OFFSETS, pupil.y + limbus.major * _OFFSETS)
-    patch = sample_points(_apply_high_pass(crop, cv2.erode(mask, MARGIN_KERNEL)), x, y) / deviation
-    return np.rint(PATCH_UNIT * patch.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)).astype(np.int8)
+    patch = sample_points(_apply_high_pass(crop, cv2.erode(mask, MARGIN_KERNEL, borderValue=0)), x, y) / deviation
+    # An overlay is spread over the pupil. What remains of a reflection or an eyelid is local, and is clipped.
+    limit = min(2 * np.median(np.abs(patch[patch != 0])), MAX_DEVIATIONS) if patch.any() else 0
+    return np.rint(PATCH_UNIT * patch.clip(-limit, limit)).astype(np.int8)
 
 
 def estimate_overlay_fraction(reference_patch: bytes, probe_patch: bytes) -> float:
@@ -61,4 +65,4 @@ def estimate_overlay_fraction(reference_patch: bytes, probe_patch: bytes) -> flo
         )
     )
     is_shared = (products**2 > MIN_CORRELATION**2 * reference_energies * probe_energies) & (counts > MIN_SAMPLE_COUNT)
-    return float(np.max(products / np.maximum(counts, 1), initial=0, where=is_shared))
+    return float(np.max(products / np.maximum(counts, 1) - BASELINE_FRACTION, initial=0, where=is_shared))
