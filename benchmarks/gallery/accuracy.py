@@ -31,7 +31,7 @@ def read_subjects(directory: Path) -> Subjects:
     subjects: Subjects = defaultdict(lambda: {eye: [] for eye in EYES})
     for image in read_dataset(directory):
         if image.eye:
-            subjects[image.eye[:-1]]["left" if image.eye.endswith("L") else "right"].append(image.path)
+            subjects[image.eye[:-1]]["left" if image.eye.endswith("l") else "right"].append(image.path)
     return subjects
 
 

@@ -1,11 +1,11 @@
 """Synthetic irises for a gallery, which need no image."""
 
-import random
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
-from sqlalchemy import insert, update
+from sqlalchemy import insert, literal, select, update
 
 from limbal.gallery import tables
 from limbal.gallery.descriptors import QUANTIZED_LENGTH, SHAPE
@@ -15,7 +15,6 @@ from limbal.recognition.encoding import IrisEncoder
 from limbal.recognition.sheets import RAY_COUNT, RING_COUNT, Sheet
 from limbal.schemas.options import EYES
 
-DISTINCT_TEMPLATE_COUNT = 64
 SUBJECTS_PER_TRANSACTION = 5000
 
 
@@ -27,27 +26,24 @@ def generate_sheet(seed: int, noise: float = 0.0, shift: int = 0) -> Sheet:
 
 
 def fill_gallery(location: str | Path, encoder: IrisEncoder, subject_count: int) -> None:
-    """Append subjects with random descriptors, one of a few templates for each eye, and no sheets."""
+    """Append subjects with random descriptors, one shared template and no sheets."""
     registry, generator = Registry(str(location), lambda: encoder), np.random.default_rng(subject_count)
-    encoder_key = registry.get_replica().encoder_key
-    templates = [encoder.encode_sheet(generate_sheet(seed)).to_bytes() for seed in range(DISTINCT_TEMPLATE_COUNT)]
+    encoder_key, template = registry.get_replica().encoder_key, encoder.encode_sheet(generate_sheet(0)).to_bytes()
+    limit = round(QUANTIZED_LENGTH * (3 / np.prod(SHAPE)) ** 0.5)  # of a uniform distribution
+    scores, iris_columns = dict.fromkeys(EYES, 80), tables.descriptors.primary_key.columns
     while (state := registry.storage.read_state()).subject_count < subject_count:
         count = min(subject_count - state.subject_count, SUBJECTS_PER_TRANSACTION)
         keys = range(state.revision + 1, state.revision + 1 + count)
-        rows = [{"subject_key": key, "encoder_key": encoder_key, "eye": eye} for key in keys for eye in EYES]
-        limit = round(QUANTIZED_LENGTH * (3 / np.prod(SHAPE)) ** 0.5)  # of a uniform distribution
-        descriptors = generator.integers(-limit, limit + 1, (len(rows), *SHAPE), np.int8)
-        scores = dict.fromkeys(EYES, 80)
+        descriptors = generator.integers(-limit, limit + 1, (count * len(EYES), *SHAPE), np.int8)
+        rows = [
+            {"subject_key": key, "encoder_key": encoder_key, "eye": eye, "content": values.tobytes()}
+            for (key, eye), values in zip(product(keys, EYES), descriptors, strict=True)
+        ]
+        templates = select(*iris_columns, literal(0), literal(template)).where(iris_columns.subject_key >= keys[0])
         with registry.storage.database.begin_write() as connection:
             connection.execute(insert(tables.subjects), [build_subject_row(key, f"N-{key}", scores) for key in keys])
-            connection.execute(
-                insert(tables.descriptors),
-                [row | {"content": values.tobytes()} for row, values in zip(rows, descriptors, strict=True)],
-            )
-            connection.execute(
-                insert(tables.templates), [row | {"frame": 0, "content": random.choice(templates)} for row in rows]
-            )
-            connection.execute(
-                update(tables.state).values(revision=keys[-1], subject_count=state.subject_count + count)
-            )
+            connection.execute(insert(tables.descriptors), rows)
+            connection.execute(insert(tables.templates).from_select(tables.templates.columns.keys(), templates))
+            values = {"revision": keys[-1], "subject_count": state.subject_count + count}
+            connection.execute(update(tables.state), values)
     registry.close()

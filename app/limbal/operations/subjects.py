@@ -132,6 +132,4 @@ class AddSubject(Operation[AdditionParameters, Addition]):
 def mark_duplicate(selection: Selection, candidates: Sequence[Candidate]) -> Selection:
     """Each eye gets the problem, and so no record."""
     detail = f"The person is already enrolled, as {', '.join(candidate.subject_id for candidate in candidates)}."
-    problems = [EnrollmentProblem("duplicate_subject", eye, detail) for eye in selection.eyes]
-    eyes = {eye: replace(frame, has_problem=True) for eye, frame in selection.eyes.items()}
-    return replace(selection, problems=[*problems, *selection.problems], eyes=eyes)
+    return selection.add_problems([EnrollmentProblem("duplicate_subject", eye, detail) for eye in selection.eyes])
