@@ -61,6 +61,7 @@ class QualityTooLow(LimbalError):
     """The capture fails a profile that writes records only of acceptable captures."""
 
     code, status = "quality_too_low", 422
+    verdicts: tuple[list[str], ...] = ()  # for metrics: the advice codes of each iris
 
 
 class GalleryError(LimbalError):

@@ -280,7 +280,7 @@ def test_cut_iris_is_zero_padded(eye):
 
 def test_mosip_refuses_an_unacceptable_capture_with_its_advice(eye):
     with pytest.raises(QualityTooLow, match="hold_still"):
-        limbal.iso_record(cv2.GaussianBlur(eye.image, (0, 0), 8), profile="mosip-authentication")
+        limbal.Segmenter(quality_profile="mosip-authentication").iso_record(cv2.GaussianBlur(eye.image, (0, 0), 8))
 
 
 @pytest.mark.parametrize("name", ["wide_open", "both_lids", "off_axis"])

@@ -51,10 +51,12 @@ def test_each_verdict_and_enrollment_is_counted_once_under_its_key(server, eye, 
         ("south", "/v1/subjects/two?eyes=left", [("left", png)]),
     ):
         assert server.http.post(path, files=files, headers=build_headers(key_name)).is_success
+    refused = server.http.post("/v1/iso?profile=mosip-authentication", content=small, headers=build_headers("north"))
+    assert refused.json()["code"] == "quality_too_low"
     assert read_counts(server, "north") == {
         ("verdicts", "accepted"): 3,
-        ("verdicts", "rejected"): 2,
-        ("advice", "move_closer"): 2,
+        ("verdicts", "rejected"): 3,
+        ("advice", "move_closer"): 3,
     }
     assert read_counts(server, "south") == {
         ("verdicts", "accepted"): 2,

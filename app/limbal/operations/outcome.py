@@ -41,7 +41,9 @@ class Outcome[R]:
             reported, trace = build_error(error.code, str(error), getattr(error, "reason", None)), None
         else:
             reported, trace = LimbalError("An internal error stopped the job."), format_traceback(error)
-        return cls(error=reported, statistics=[(reported.code, None, {})], trace=trace)
+        return cls(
+            error=reported, statistics=[(reported.code, None, {})], trace=trace, verdicts=getattr(error, "verdicts", ())
+        )
 
     def get_value(self) -> R:
         """Raises `error`, if there is one."""

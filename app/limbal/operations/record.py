@@ -30,9 +30,15 @@ class BuildRecord(Job[IsoParameters, BuiltRecord]):
 
         parameters = resolve_record_parameters(self.parameters, context.pipeline.quality_profile)
         results = context.pipeline.segment_file(inputs[0], parameters, parameters.eye)
-        record = build_verified_record(context.pipeline, results, parameters)
-        if record.is_degraded and parameters.profile in MOSIP_VALUES:
-            raise QualityTooLow(f"The record no longer matches its capture, and fails profile={parameters.profile}.")
+        try:
+            record = build_verified_record(context.pipeline, results, parameters)
+            if record.is_degraded and parameters.profile in MOSIP_VALUES:
+                raise QualityTooLow(
+                    f"The record no longer matches its capture, and fails profile={parameters.profile}."
+                )
+        except QualityTooLow as error:
+            error.verdicts = tuple([advice.code for advice in result.quality.advice] for result in results)
+            raise
         content = RecordBytes.from_content(record.content, record.file_extension, record.acceptable, record.score)
         return BuiltRecord(content, results)
 
