@@ -220,7 +220,9 @@ def test_a_directory_written_by_0_4_1_opens_whole(tmp_path, png, run_segment):
     assert run_segment(write_file(out / "new.png", png), out / "eyes", "--out", out) == (1, 0, 0)
     del old_files[Path("summary.csv")]
     assert read_tree(out).items() > old_files.items()
-    assert read_summary(out).items() > old_summary.items()
+    summary = read_summary(out)
+    assert summary.keys() > old_summary.keys()
+    assert all(summary[source].items() > row.items() for source, row in old_summary.items())
 
     names = read_tree(out).keys()
     assert run_segment(tmp_path / "eyes", "--out", out, "--overlay") == (2, 0, 1)

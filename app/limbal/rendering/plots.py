@@ -89,7 +89,7 @@ def plot_iou_distribution(ious: Sequence[float]) -> bytes:
 
 
 def plot_det_curve(genuine: np.ndarray, impostor: np.ndarray) -> bytes:
-    """The detection error trade-off of sorted distances, on normal deviate axes. A rate of 0 lies on its axis."""
+    """The detection error trade-off of sorted distances, on normal deviate axes. A rate of 0 gets its own tick."""
     figure, axes = _create_axes(REPORT_SIZE, "false-match rate (%)", "false-non-match rate (%)")
     # At each threshold just below a genuine distance, and above the last.
     false_match_rates = np.append(np.searchsorted(impostor, genuine) / len(impostor), 1)
@@ -99,11 +99,13 @@ def plot_det_curve(genuine: np.ndarray, impostor: np.ndarray) -> bytes:
         (axes.xaxis, false_match_rates, len(impostor)),
         (axes.yaxis, false_non_match_rates, len(genuine)),
     ):
-        min_rate = min(max(0.5 / count, DET_TICKS[0]), 0.05)
-        ticks = [tick for tick in DET_TICKS if tick >= min_rate]
-        axis.set_ticks(to_deviates(ticks), [f"{100 * tick:g}" for tick in ticks])
-        coordinates.append(to_deviates(rates.clip(min_rate, DET_TICKS[-1])))
+        min_rate = min(0.5 / count, 0.01)
+        ticks = [tick for tick in DET_TICKS if tick > 3 * min_rate]
+        axis.set_ticks(to_deviates([min_rate, *ticks]), ["0", *(f"{100 * tick:g}" for tick in ticks)])
+        coordinates.append(to_deviates(rates.clip(min_rate, 0.99)))
     axes.plot(*coordinates, drawstyle="steps-pre")
+    axes.set_xlim(right=0)  # 50%
+    axes.set_ylim(top=0)
     return _encode_figure(figure)
 
 
