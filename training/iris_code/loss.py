@@ -9,7 +9,7 @@ from limbal.recognition.sheets import RAY_COUNT
 
 # In impostor deviations: the scores to which genuine pairs are pushed, over all rings and over the inner ones alone.
 GENUINE_SCORE, INNER_SCORE = 10.0, 4.5
-INNER_WEIGHT, IMPOSTOR_WEIGHT = 0.3, 0.3
+INNER_WEIGHT, IMPOSTOR_WEIGHT, LOW_FREQUENCY_WEIGHT = 0.3, 0.3, 5.0
 # A genuine pair below this score has a wrong mask or label, and gets no gradient.
 MIN_GENUINE_SCORE = 2.5
 MAX_SHIFT = 20  # rays
@@ -39,6 +39,12 @@ def _normalize_scores(cross_spectra: Tensor, codes: Tensor, is_impostor: Tensor)
     return scores * (1.1 * variances.mean() / (variances[:, None] * variances)).sqrt()[..., None]
 
 
+def _compute_low_frequency_fraction(codes: Tensor) -> Tensor:
+    """Of the codes' power, below MIN_FREQUENCY. Unpenalized, the codes become constant and match by their masks."""
+    powers = torch.view_as_real(torch.fft.rfft(codes)).square().sum((0, 1, 2, 4))
+    return powers[:MIN_FREQUENCY].sum() / (powers.sum() + 1e-6)
+
+
 def compute_loss(responses: Tensor, eyes: Tensor) -> tuple[Tensor, Tensor]:
     """The loss, and each sheet's share of the genuine term as an (N,) tensor.
 
@@ -58,4 +64,5 @@ def compute_loss(responses: Tensor, eyes: Tensor) -> tuple[Tensor, Tensor]:
     losses = (losses * (best_scores > MIN_GENUINE_SCORE))[..., 0] * is_genuine
     sheet_losses = losses.sum(1) / is_genuine.sum(1).clamp(min=1)
     impostor_loss = torch.logsumexp(2 * scores[is_impostor].flatten(), 0) / 2
-    return sheet_losses.mean() + IMPOSTOR_WEIGHT * impostor_loss, sheet_losses.detach()
+    loss = sheet_losses.mean() + IMPOSTOR_WEIGHT * impostor_loss
+    return loss + LOW_FREQUENCY_WEIGHT * _compute_low_frequency_fraction(codes), sheet_losses.detach()
