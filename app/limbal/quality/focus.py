@@ -78,16 +78,17 @@ def measure_bands(crop: np.ndarray, mask: np.ndarray, pupil: Circle, radius: flo
     pupil_bands = abs(
         np.vstack([sample_points(band, x, y, cv2.INTER_NEAREST) for band in (fine_band, filtered[1] - filtered[2])])
     )
-    pupil_bands.sort()
+    pupil_fine, pupil_coarse = np.sort(pupil_bands)[:, x.size // 2].tolist()
     return Bands(
         noise * math.sqrt(math.pi / 2),
         residual,
         fine,
         coarse,
         cv2.norm(bands[1, kept_count:], cv2.NORM_L1) / (len(indices) - kept_count),
-        *pupil_bands[:, x.size // 2].tolist(),
+        pupil_fine,
+        pupil_coarse,
         _compute_anisotropy(fine_band, indices[:: len(indices) // ANISOTROPY_SAMPLE_COUNT + 1]),
-        sharpness=sharpness,
+        sharpness,
     )
 
 
