@@ -90,4 +90,4 @@ def estimate_correlation_area(code: np.ndarray) -> float:
     lags = [*range(1, 6), *range(angle_count - 2, angle_count + 3), 2 * angle_count]
     products = np.array([signs[:, :-lag] @ signs[:, lag:].T for lag in lags])
     total = np.square(signs @ signs.T).sum() + 2 * np.square(products).sum()
-    return max(float(total * channel_count / max(np.count_nonzero(code), 1) ** 2), 1.0)
+    return max(float(total * channel_count / max(int(np.count_nonzero(code)), 1) ** 2), 1.0)

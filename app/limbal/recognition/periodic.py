@@ -38,7 +38,7 @@ def remove_periodic_pattern(crop: np.ndarray, mask: np.ndarray) -> tuple[np.ndar
     """
     height, width = crop.shape
     shape = (cv2.getOptimalDFTSize(max(height, width) // 2 + 4) * 2,) * 2
-    weights = cv2.blur(cv2.erode(mask, None), (3, 3)) * np.float32(1 / 255)
+    weights: np.ndarray = cv2.blur(cv2.erode(mask, np.ones((3, 3), np.uint8)), (3, 3)) * np.float32(1 / 255)
     texture = crop - cv2.blur(crop * weights, HIGH_PASS_BOX) / (cv2.blur(weights, HIGH_PASS_BOX) + 1e-6)
     # The code has the same weight everywhere, so a pattern matters most where the iris is smooth.
     variances = cv2.blur(texture**2 * weights, (9, 9)) / (cv2.blur(weights, (9, 9)) + 1e-6)
