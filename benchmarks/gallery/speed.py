@@ -52,7 +52,7 @@ def measure_gallery(location: str, count: int, baseline_ms: float) -> list[str]:
             return measure_request(service, send_request, call_count, baseline_ms)
 
         def identify_subject(**arguments: bytes | str) -> None:
-            assert client.identify(**arguments).candidates[0].subject_id == "known"  # type: ignore[arg-type]
+            assert client.identify(**arguments).candidates[0].subject_id == "known"
 
         def add_subject(_: int) -> None:
             assert client.add_subject("new", left=files[2], right=files[3]).stored

@@ -20,8 +20,8 @@ SUBJECTS_PER_TRANSACTION = 5000
 
 def generate_sheet(seed: int, noise: float = 0.0, shift: int = 0) -> Sheet:
     """The texture `seed`, plus another of `noise` times its amplitude, rotated by `shift` rays."""
-    texture, other = np.random.default_rng([seed, 1]).standard_normal((2, RING_COUNT, RAY_COUNT), np.float32)
-    texture = cv2.GaussianBlur(texture + noise * other, (0, 0), 1.2)
+    own, other = np.random.default_rng([seed, 1]).standard_normal((2, RING_COUNT, RAY_COUNT), np.float32)
+    texture = cv2.GaussianBlur(own + noise * other, (0, 0), 1.2)
     return Sheet(np.roll(np.clip(128 + 15 * texture / texture.std(), 1, 255).astype(np.uint8), shift, 1))
 
 

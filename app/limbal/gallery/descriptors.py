@@ -45,8 +45,8 @@ def fit_projection(encoder: IrisEncoder) -> bytes:
     """
     random, spectra = np.random.default_rng(0), []
     for _ in range(NOISE_SHEET_COUNT):
-        noise = random.standard_normal((RING_COUNT, RAY_COUNT), np.float32)
-        noise = cv2.GaussianBlur(noise, (0, 0), NOISE_SIGMA[0], sigmaY=NOISE_SIGMA[1])
+        white_noise = random.standard_normal((RING_COUNT, RAY_COUNT), np.float32)
+        noise = cv2.GaussianBlur(white_noise, (0, 0), NOISE_SIGMA[0], sigmaY=NOISE_SIGMA[1])
         levels = np.clip(128 + 15 * noise / noise.std(), 1, 255).astype(np.uint8)
         spectra.append(_compute_spectrum(encoder.encode_sheet(Sheet(levels)).code))
     samples = np.stack(spectra, 1)
