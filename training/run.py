@@ -66,7 +66,7 @@ class Run:
     resources: Resources = field(default_factory=Resources)
 
     def train_rounds(self) -> None:
-        known_names = [name for each in self.recipe.rounds for name in each.stages]
+        known_names = [name for training_round in self.recipe.rounds for name in training_round.stages]
         if unknown_names := set(self.stage_names) - set(known_names):
             raise ConfigurationError(f"--stages {' '.join(unknown_names)}: the stages are {', '.join(known_names)}.")
         teacher = self.base_directory
@@ -171,7 +171,7 @@ class Run:
         if checkpoint.progress < 1:
             path.with_suffix(".onnx").unlink(missing_ok=True)
             datasets = (
-                BatchDataset(stage, task, data.training, seed),
+                BatchDataset(stage, task, data.training.scale_crop_weights(stage.weight_factors), seed),
                 BatchDataset(stage, task, data.validation, self.seed),
             )
             Trainer(checkpoint, path, *datasets, self.resources).train()

@@ -75,7 +75,7 @@ class DetectionTask:
                 group_counts.append(self._count_detections(cells, eyes))
         view_count = sum(len(group["image"]) for group in batch)
         mean_losses = {
-            name: torch.stack([each[name] for each in group_losses]).sum() / view_count for name in group_losses[0]
+            name: torch.stack([terms[name] for terms in group_losses]).sum() / view_count for name in group_losses[0]
         }
         if not has_metrics:
             return StepOutput(mean_losses, {})
@@ -162,7 +162,7 @@ class SegmentationTask:
             step_losses["consistency"] = losses.compute_consistency_loss(regions, transform, batch[0]["has_iris"])
         if not has_metrics:
             return StepOutput(step_losses, {})
-        prediction, target = (((each[:, 0] > 0) & (each[:, 1] <= 0)) for each in (regions, region_target - 0.5))
+        prediction, target = (((planes[:, 0] > 0) & (planes[:, 1] <= 0)) for planes in (regions, region_target - 0.5))
         is_known = is_region_known[:, :2].amin(1) > 0.5
         iou = (prediction & target & is_known).sum() / ((prediction | target) & is_known).sum().clamp(min=1)
         accuracy = ((objectness[:, 0] > 0) == (has_iris > 0)).float().mean()

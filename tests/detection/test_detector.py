@@ -20,7 +20,7 @@ def detect_with_oversized_pupil(eye, cell_offset):
     return IrisDetector(ModelSession(locator), OversizedPupilModel(segmenter)).detect_irises(SourceImage(eye.image))[0]
 
 
-def test_a_pupil_that_pokes_out_of_the_limbus_is_shrunk_to_fit(eye):
+def test_a_pupil_that_extends_beyond_the_limbus_is_shrunk_to_fit(eye):
     detection = detect_with_oversized_pupil(eye, 2)
     pupil = detection.pupil.circle
     assert 0.9 < (pupil.compute_centre_distance(detection.limbus) + pupil.r) / detection.limbus.r < 1

@@ -25,7 +25,7 @@ def build_two_eye_frame(right_eye="subject_1", left_eye="subject_3"):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_two_eye_frame_gives_both_irises_with_their_sides(method):
     right, left = limbal.irises(build_two_eye_frame(), method)
-    assert [(each.eye, each.eye_source, each.other_irises) for each in (right, left)] == [
+    assert [(result.eye, result.eye_source, result.other_irises) for result in (right, left)] == [
         ("right", "position", 1),
         ("left", "position", 1),
     ]

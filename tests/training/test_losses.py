@@ -42,6 +42,7 @@ def test_consistency_loss_vanishes_for_an_equivariant_prediction():
     logits = (30 * (0.4 - torch.hypot(steps - 0.15, steps[:, None]))).expand(2, 3, 90, 90)
     transform = Transform(torch.tensor([[0.9, 0.9], [-0.95, 0.95]]), torch.tensor([[0.05, -0.02], [-0.03, 0.04]]))
     equivariant, fixed = (
-        compute_consistency_loss(each, transform, torch.ones(1)) for each in (transform.warp(logits, 90, 90), logits)
+        compute_consistency_loss(planes, transform, torch.ones(1))
+        for planes in (transform.warp(logits, 90, 90), logits)
     )
     assert equivariant < 1e-3 * fixed

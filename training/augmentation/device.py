@@ -53,4 +53,4 @@ def standardize_batch(images: Tensor, chroma: Tensor | None = None) -> list[Tens
     inputs = [(images - mean) * scale]
     if chroma is not None:
         inputs.append(((chroma - chroma.mean((2, 3), keepdim=True)) * scale).clamp(-MAX_CHROMA, MAX_CHROMA))
-    return [each.contiguous(memory_format=torch.channels_last) for each in inputs]
+    return [planes.contiguous(memory_format=torch.channels_last) for planes in inputs]

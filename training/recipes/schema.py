@@ -50,6 +50,7 @@ class Stage(_Table):
         crop: The side of the segmenter's input and the iris's radius in it, in pixels. The default is that of the
             weights that the stage starts from.
         frozen_batch_norm_fraction: Of the steps: the last ones, which use the batch norms as inference does.
+        weight_factors: Multiply the weights of these sources, named as in the manifest, for a segmentation network.
         is_paired: Show a segmentation network each view twice, and add the consistency loss.
     """
 
@@ -59,6 +60,7 @@ class Stage(_Table):
     batch_size: PositiveInt
     crop: tuple[PositiveInt, PositiveFloat] | None = None
     frozen_batch_norm_fraction: float = Field(0.15, ge=0, le=1)
+    weight_factors: dict[str, NonNegativeFloat] = {}
     is_paired: bool = False
     start: str | None = None
     architecture: Architecture | None = None

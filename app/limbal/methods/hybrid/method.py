@@ -136,7 +136,7 @@ def _is_supported(
     if circle.compute_max_distance(network_circle) < check.max_distance:
         return True
     step, network_step = (
-        daugman.measure_edge_step(image, each, angles, check.offset) for each in (circle, network_circle)
+        daugman.measure_edge_step(image, candidate, angles, check.offset) for candidate in (circle, network_circle)
     )
     return step > network_step + check.min_advantage
 
