@@ -39,6 +39,7 @@ const PERMANENT_MESSAGES = {
   frames_differ: "The images of this eye do not all show the same iris. Use images of one person only.",
   subjects_differ: "The left and the right eye may not be one person's. Capture both again, in one image.",
   record_degraded: "The record no longer matches the image that it was made from. Capture again.",
+  duplicate_subject: "This person is already in the gallery.",
   subject_exists: "This subject id is already in use. Check it, or enter another.",
   forbidden: "The service does not accept requests from this page's address. Tell the person who runs it.",
   gallery_disabled: "This service has no gallery, so it cannot identify anybody.",
