@@ -13,6 +13,8 @@ import websocket
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+import limbal
+from benchmarks.degradations import blur_iris
 from benchmarks.servers import HttpConnection, find_free_port
 from tests.support.eyes import load_eye
 from tests.support.files import wait_until
@@ -23,6 +25,11 @@ INSECURE_HOST = "station.test"  # resolves to loopback, but is not a secure cont
 def join_eyes(right="subject_1", left="subject_3"):
     """A scanner's two-eye frame, in which the subject's right eye is on the left."""
     return np.hstack([load_eye(right).image, load_eye(left).image])
+
+
+def build_frame_with_blurred_left_eye():
+    left_image = load_eye("subject_3").image
+    return np.hstack([load_eye("subject_1").image, blur_iris(left_image, limbal.segment(left_image), 0.15)])
 
 
 def build_webcam_frame():

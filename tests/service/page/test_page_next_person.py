@@ -62,17 +62,16 @@ def test_the_next_person_is_enrolled_only_after_an_empty_view_or_a_press(page, c
 
 
 def test_the_frames_of_a_person_who_left_do_not_join_the_next_person(page, camera):
-    camera.show_frame(join_eyes(right=FIRST_PERSON["right"], left="half_closed"))
+    camera.show_frame(join_eyes(right=FIRST_PERSON["right"], left="closed"))
     click_button(page, "Start the camera")
     expect_frame_progress(page, "right", 1)
     camera.show_frame(EMPTY_VIEW)
     expect(page.locator(".live")).to_contain_text("right eye were discarded: no eye was seen for 2 seconds")
-    camera.show_frame(join_eyes(right="half_closed", left=SECOND_PERSON["left"]))
+    camera.show_frame(join_eyes(right="closed", left=SECOND_PERSON["left"]))
     expect_frame_progress(page, "left", 1)
     expect_frame_progress(page, "right", 0)
 
     # Frames also expire by age, in a view that is never empty.
-    camera.show_frame(join_eyes(right="half_closed", left="half_closed"))
     wait_for_uploads(page, 2)
     advance_date(page, 31)
     expect(page.locator(".live")).to_contain_text("left eye were discarded: they were older than 30 seconds")
@@ -137,7 +136,9 @@ def test_a_webcam_is_told_the_shortfall_the_remedy_and_what_still_works(page, ca
     page.set_viewport_size({"width": 1366, "height": 650})
     camera.show_frame(build_webcam_frame())
     click_button(page, "Start the camera")
-    expect(page.get_by_role("status")).to_have_text(re.compile(r"is 2\d pixels across and needs 90: 3\.\d times"))
+    expect(page.get_by_role("status")).to_have_text(
+        re.compile(r"is 2\d pixels across\. Aim for 160: [56](\.\d)? times")
+    )
     expect(page.get_by_text("use an infrared iris camera.")).to_be_in_viewport(ratio=1)
     click_button(page, "Inspect this frame")
     expect_status(page, "2 irises found in camera-frame.jpg")

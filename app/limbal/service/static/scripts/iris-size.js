@@ -1,11 +1,9 @@
 // Detects a camera that stays short of the required iris size, as an ordinary webcam does.
 
-import { getServiceInfo } from "./api.js";
-import { getImageParameters } from "./settings.js";
-
 const MIN_SHORTFALL_DURATION_MS = 3000;
+const ISO_MIN_RADIUS = 80; // pixels; the target under a profile that sets no minimum
 
-const isUndersized = ({ quality }) => quality.measures.iris_radius.passed === false;
+const isUndersized = ({ quality }) => quality.advice.some(({ code }) => code === "move_closer");
 
 export class IrisSizeMonitor {
   #startTime = null;
@@ -28,17 +26,10 @@ export class IrisSizeMonitor {
   /** Null until the shortfall has lasted MIN_SHORTFALL_DURATION_MS. */
   describeShortfall() {
     if (this.#startTime === null || Date.now() - this.#startTime < MIN_SHORTFALL_DURATION_MS) return null;
-    if (!this.#largestMeasure) return describeUnmeasuredShortfall();
+    if (!this.#largestMeasure) return `The iris is only a few pixels across. Aim for ${2 * ISO_MIN_RADIUS}.`;
     const { value, minimum } = this.#largestMeasure;
-    const [diameter, minDiameter] = [Math.floor(2 * value), Math.ceil(2 * minimum)];
+    const [diameter, minDiameter] = [Math.floor(2 * value), Math.ceil(2 * (minimum ?? ISO_MIN_RADIUS))];
     const factor = Math.ceil((10 * minDiameter) / diameter) / 10;
-    return `The iris is ${diameter} pixels across and needs ${minDiameter}: ${factor} times as large.`;
+    return `The iris is ${diameter} pixels across. Aim for ${minDiameter}: ${factor} times as large.`;
   }
-}
-
-/** Without a result, only the limit of the service's default profile is known. */
-function describeUnmeasuredShortfall() {
-  const { quality_profile, quality_thresholds } = getServiceInfo();
-  const minDiameter = quality_profile === getImageParameters().profile && Math.ceil(2 * quality_thresholds.iris_radius);
-  return `The iris is only a few pixels across and needs ${minDiameter || "many times as many"}.`;
 }
