@@ -235,7 +235,7 @@ def _filter_median(rng: Rng, frame: Frame) -> None:
 def _truncate_iris(rng: Rng, frame: Frame) -> None:
     limbus, side = frame.limbus, int(rng.integers(4))
     bounds = [0.0, 0.0, *frame.levels.shape[::-1]]
-    bounds[side] = (limbus.x, limbus.y)[side % 2] + (1 if side > 1 else -1) * rng.uniform(-0.15, 0.7) * limbus.r
+    bounds[side] = (limbus.x, limbus.y)[side % 2] + (1 if side > 1 else -1) * rng.uniform(-0.25, 0.6) * limbus.r
     frame.crop_box(*bounds)
 
 
@@ -293,7 +293,7 @@ STEPS = {
     "smooth zoom": Step(_zoom_digitally, (cv2.INTER_CUBIC,), 0.5, ("iris_radius", "iris_sharpness")),
     "denoising": Step(_filter_median, (), 0.06),
     "sharpening": Step(_sharpen_edges, (), 0.15),
-    "truncation": Step(_truncate_iris, (), 0.5, ("iris_in_frame",)),
+    "truncation": Step(_truncate_iris, (), 1, ("iris_in_frame",)),
     "compression": Step(_compress_frame, (3, 25), 1, ("flat_iris_area_max",)),
     "storage": Step(_compress_frame, (50, 95), 0.3),
 }

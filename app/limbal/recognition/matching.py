@@ -24,7 +24,7 @@ CHANCE_DISTANCE, MATCH_THRESHOLD = 0.5, 0.4
 # There are seven times as many large rotations as small ones. This gives both groups the same false-match rate.
 LARGE_ROTATION_PENALTY = 0.4
 # The inner rings of a match must exceed chance, by more if its score is high, and hold a fraction of that score.
-MIN_INNER_SCORE, INNER_SCORE_SLOPE, MIN_INNER_SCORE_FRACTION = 2.7, 0.05, 0.15
+MIN_INNER_SCORE, INNER_SCORE_SLOPE, MIN_INNER_SCORE_FRACTION = 3.3, 0.05, 0.15
 # What a pattern can add to a score, for each unit of its fraction of the texture's power.
 PERIODIC_SCORE_GAIN, OVERLAY_SCORE_GAIN = 20.0, 80.0
 # The most that is ascribed to a pattern, as a fraction of the score of identical codes.
