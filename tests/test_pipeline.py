@@ -21,10 +21,13 @@ def test_padding_counts_as_outside_the_frame(eye, method, level):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-def test_an_iris_that_padding_cuts_at_six_tenths_of_its_radius_fails(profile):
-    image = load_eye("wide_open").image.copy()
+def test_an_iris_that_padding_cuts_at_six_tenths_of_its_radius_matches_and_fails_only_iso(profile):
+    original = load_eye("wide_open").image
+    image = original.copy()
     image[:, 386:] = 0
-    assert "centre_eye" in [advice.code for advice in limbal.segment(image, profile=profile).quality.advice]
+    advice_codes = [advice.code for advice in limbal.segment(image, profile=profile).quality.advice]
+    assert ("centre_eye" in advice_codes) == (profile == "iso")
+    assert limbal.compare(original, image).match is True
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -65,7 +65,7 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         weights = [entry.file_size for entry in wheel.filelist if entry.filename.endswith(".onnx")]
-    assert len(weights) == 8
+    assert len(weights) == 12
     assert sum(weights) < 10_000_000
     shutil.copy(REPOSITORY_ROOT / SAMPLE, tmp_path)
     code = f"import limbal; [limbal.segment('sample.jpg', method) for method in {METHODS}]; print(limbal.__file__)"

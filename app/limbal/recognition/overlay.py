@@ -53,7 +53,7 @@ def estimate_overlay_fraction(reference_patch: bytes, probe_patch: bytes) -> flo
         np.frombuffer(patch, np.int8).reshape(PATCH_SIZE, -1) / np.float32(PATCH_UNIT)
         for patch in (reference_patch, probe_patch)
     )
-    reference = cv2.copyMakeBorder(reference, *[MAX_OFFSET] * 4, cv2.BORDER_CONSTANT)
+    reference = np.pad(reference, MAX_OFFSET)
     reference_mask, probe_mask = np.sign(abs(reference)), np.sign(abs(probe))
     products, counts, reference_energies, probe_energies = (
         cv2.matchTemplate(first, second, cv2.TM_CCORR)

@@ -4,8 +4,10 @@ import csv
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
+from typing import cast
 
-from limbal.schemas.measurement import Measurement
+from limbal.schemas.measurement import Measurement, TrackStatus
+from limbal.schemas.options import Eye
 
 COLUMNS = [field.name for field in fields(Measurement)]
 DECIMAL_PLACES = {"time_seconds": 6, "pupil_iris_ratio": 5, "confidence": 4}
@@ -31,5 +33,5 @@ def read_diameters(path: Path) -> Iterator[Measurement]:
             time_seconds, diameter = (
                 float(row[name]) if row[name] else None for name in ("time_seconds", "pupil_diameter")
             )
-            labels: tuple = row["eye"] or None, row["status"]
-            yield Measurement(int(row["frame"]), time_seconds, int(row["track"]), *labels, pupil_diameter=diameter)
+            eye, status = cast(Eye | None, row["eye"] or None), cast(TrackStatus, row["status"])
+            yield Measurement(int(row["frame"]), time_seconds, int(row["track"]), eye, status, pupil_diameter=diameter)
