@@ -97,7 +97,9 @@ def test_iso_returns_a_named_record_with_the_verdict(http, png, options, extensi
     quality = limbal.segment(png).quality
     assert response.headers["content-disposition"] == f'attachment; filename="iris.{extension}"'
     assert response.headers["limbal-quality-acceptable"] == json.dumps(quality.acceptable)
-    assert response.headers["limbal-quality-score"] == str(quality.score)
+    # The verdict of a masked record is the worse of the capture's and that of the record's own image.
+    expected_score = limbal.iso_record(png, eye="left", type=7).score if options.get("type") == 7 else quality.score
+    assert 0 < int(response.headers["limbal-quality-score"]) == expected_score <= quality.score
     (capture,) = read_captures(response.content)
     assert (capture.eye, capture.captured_at[:3]) == ("left", (2020, 2, 3))
 

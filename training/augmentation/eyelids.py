@@ -31,12 +31,14 @@ def lower_eyelid(rng: Rng, sample: Sample) -> Sample:
         u = u.clip(-1.2, 1.2)
         return v - ((a * u + b) * u + c + shift)
 
-    y, x = np.indices(sample.image.shape[:2], np.float32, sparse=True)
+    height, width = sample.image.shape[:2]
+    y, x = np.indices((height, width), np.float32, sparse=True)
     depth = compute_depth((x - limbus.x) / limbus.r, (y - limbus.y) / limbus.r)
     # The lid's margin moves as a whole, and the skin above it stretches.
     rows = y - limbus.r * shift * (1 + np.minimum(depth + 0.15, 0) / (shift + 1.5)).clip(0, 1)
     alpha = (0.8 - depth / LID_TOLERANCE).clip(0, 1)
-    moved = sample_points(sample.image, *map(np.ascontiguousarray, np.broadcast_arrays(x, rows)))
+    map_x, map_y = map(np.ascontiguousarray, np.broadcast_arrays(x, rows))
+    moved = sample_points(sample.image, map_x, map_y)
     depth = compute_depth(*LABEL_CROP.build_window(Circle(0, 0, 1)).grid)
     labels = np.where(depth < 0, sample.labels & ~np.uint16(VISIBLE | OCCLUDERS), sample.labels)
     labels |= (depth < LID_TOLERANCE) * np.uint16(get_unknown_bits(OCCLUDERS))

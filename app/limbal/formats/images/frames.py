@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -85,7 +85,7 @@ class FrameIndex:
     def animation(self) -> Image.Image:
         from PIL import AvifImagePlugin, PngImagePlugin, WebPImagePlugin
 
-        image_types = {
+        image_types: dict[str, Callable[[io.BytesIO], Image.Image]] = {
             "PNG": PngImagePlugin.PngImageFile,
             "WebP": WebPImagePlugin.WebPImageFile,
             "AVIF": AvifImagePlugin.AvifImageFile,
