@@ -60,7 +60,8 @@ def augment_as_flash_eye(rng: Rng, eye: LabelledEye, upper_eyelid: Eyelid | None
     image = sample_points(source, pupil.x + factor * (x - pupil.x), pupil.y + factor * (y - pupil.y))
 
     if upper_eyelid:
-        parabola = np.polyfit(*np.transpose(upper_eyelid.curve), 2)
+        curve = np.array(upper_eyelid.curve)
+        parabola = np.polyfit(curve[:, 0], curve[:, 1], 2)
         apex = np.polyval(parabola, eye.limbus.x)
         drop = max(eye.limbus.y - rng.uniform(*UPPER_OPENINGS) * eye.limbus.r - apex, 0)
         # The eye's corners stay in place.

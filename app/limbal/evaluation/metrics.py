@@ -84,7 +84,7 @@ def _compute_pupil_centre_metrics(ground_truth: np.ndarray, result: Segmentation
     """The reference is the centroid of the (H, W) bool mask."""
     if not result:
         return {"pupil_within_5px": 0.0}
-    y, x = np.mean(np.nonzero(ground_truth), 1)
+    y, x = (indices.mean() for indices in np.nonzero(ground_truth))
     error = math.hypot(result.pupil.x - x, result.pupil.y - y)
     return {"pupil_within_5px": float(error <= MAX_PUPIL_CENTRE_ERROR), "pupil_centre_error_px": error}
 

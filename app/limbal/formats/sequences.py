@@ -126,7 +126,7 @@ def _stream_frames(image: Any, max_pixels: int) -> Iterator[Frame]:
             raise UnreadableImage(f"The {image.format} file is truncated or corrupt at frame {index}.") from None
         if image.format == "TIFF" and image.tag_v2.get(TiffTag.NEW_SUBFILE_TYPE, 0) & 0b101:  # a thumbnail or a mask
             continue
-        check_size(*image.size, max_pixels)
+        check_size(image.width, image.height, max_pixels)
         capture = _read_source_frames(image)[0].capture
         duration = image.info.get("duration")
         yield Frame(capture, milliseconds / 1000 if duration or milliseconds else None)
