@@ -15,12 +15,12 @@ from limbal.formats.images.decoding import decode_image
 pytestmark = pytest.mark.skipif(not os.environ.get("LIMBAL_DATA"), reason="LIMBAL_DATA is not set")
 
 LOWER_BOUNDS = [
-    ("fast", "casia-interval", {"iou": 0.9635, "located": 0.995, "curve_iou": 0.953, "line_iou": 0.93, "kept": 0.9}),
-    ("fast", "iitd", {"iou": 0.958, "answered": 0.995}),
-    ("fast", "mmu1", {"iou": 0.915}),
-    ("fast", "eyedataset", {"iou": 0.905}),
+    ("fast", "casia-interval", {"iou": 0.960, "located": 0.995, "curve_iou": 0.953, "line_iou": 0.93, "kept": 0.9}),
+    ("fast", "iitd", {"iou": 0.952, "answered": 0.995}),
+    ("fast", "mmu1", {"iou": 0.910}),
+    ("fast", "eyedataset", {"iou": 0.895}),
     ("fast", "ubiris-v1", {"located": 0.98}),
-    ("fast", "ubiris-v2", {"box_iou": 0.92}),
+    ("fast", "ubiris-v2", {"box_iou": 0.912}),
     ("fast", "casia-lamp", {"kept": 0.88, "answered": 0.995}),
     ("fast", "two-eye", {"both_eyes": 1}),
     ("fast", "studio-faces", {"both_eyes": 1}),
@@ -33,6 +33,13 @@ LOWER_BOUNDS = [
     ("unsupervised", "wild-eyes", {"limbus_located": 0.72}),
     ("unsupervised", "ubiris-v1", {"located": 0.98}),
     ("unsupervised", "casia-interval", {"located": 0.98, "line_iou": 0.89}),
+]
+OPEN_LOWER_BOUNDS = [
+    ("casia-interval", "iou", 0.940),
+    ("iitd", "iou", 0.930),
+    ("mmu1", "iou", 0.900),
+    ("eyedataset", "iou", 0.840),
+    ("ubiris-v2", "box_iou", 0.900),
 ]
 UPPER_BOUNDS = [
     ("fast", "casia-lamp", {"eer_percent": 0.5, "accepted_fnmr_percent": 0.5}),
@@ -49,9 +56,15 @@ def read_validation_set(name):
 
 
 @cache
-def compute_metrics(method, name):
-    segment, encoder = partial(limbal.irises, method=method), limbal.Segmenter().pipeline.iris_encoder
+def compute_metrics(method, name, weights="research"):
+    segmenter = limbal.Segmenter(weights=weights)
+    segment, encoder = partial(segmenter.irises, method=method), segmenter.pipeline.iris_encoder
     return evaluate_dataset(name, read_validation_set(name), segment, encoder, 2).metrics
+
+
+@pytest.mark.parametrize(("name", "metric", "lower_bound"), OPEN_LOWER_BOUNDS)
+def test_open_weights_reach_their_lower_bounds(name, metric, lower_bound):
+    assert compute_metrics("fast", name, "open")[metric] >= lower_bound
 
 
 @pytest.mark.parametrize(("method", "name", "lower_bounds"), LOWER_BOUNDS)

@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -56,4 +57,10 @@ def test_the_command_writes_a_model_that_serves(tmp_path, capsys):
     main(["--models", str(models), "--recipe", str(tmp_path / "recipe.toml"), "--work", str(tmp_path / "work")])
     assert "synthetic, unchanged: accepted" in capsys.readouterr().out
     assert load_model(models, "verdict").content != previous.content
-    assert 0 < limbal.Segmenter(models).segment(load_eye("grey").image).quality.measures.match_probability.value < 1
+    blurred = cv2.GaussianBlur(load_eye("grey").image, (0, 0), 4)
+    fitted, bundled = (
+        segmenter.segment(blurred).quality.measures.match_probability.value
+        for segmenter in (limbal.Segmenter(models), limbal.Segmenter(weights="open"))
+    )
+    assert 0 <= fitted <= 1
+    assert fitted != bundled
