@@ -2,7 +2,7 @@
 
 import argparse
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -101,7 +101,7 @@ def main() -> None:
     )
     for name in dict.fromkeys(name for values in measured for name in values):
         columns = [values[name] for values in measured]
-        summarize = np.median if "median" in name else np.mean
+        summarize: Callable[[list[float]], float] = np.median if "median" in name else np.mean
         cells = [
             f"{summarize(column):.1%} |" if column else "|" for column in (*columns, np.concatenate(columns).tolist())
         ]

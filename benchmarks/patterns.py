@@ -76,8 +76,8 @@ def add_watermark(grey: np.ndarray, _: Segmentation, generator: np.random.Genera
 
 def add_blind(grey: np.ndarray, result: Segmentation, generator: np.random.Generator) -> np.ndarray:
     """A window blind, reflected on one side of the cornea."""
-    y, x = np.ogrid[: grey.shape[0], : grey.shape[1]]
-    x, y = (x - result.limbus.x) / result.limbus.r, (y - result.limbus.y) / result.limbus.r
+    rows, columns = np.ogrid[: grey.shape[0], : grey.shape[1]]
+    x, y = (columns - result.limbus.x) / result.limbus.r, (rows - result.limbus.y) / result.limbus.r
     slats = np.sin(45 * y * (1 + 0.3 * x**2) + generator.normal(0, 0.3)) > 0
     return grey + 25 * slats * ((x > 0.1) & (x < 0.9) & (abs(y - 0.1) < 0.6))
 

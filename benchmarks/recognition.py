@@ -3,7 +3,7 @@
 import argparse
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +49,7 @@ def build_sample(segmenter: limbal.Segmenter, eye: str | None, image: Source) ->
 def count_decisions(samples: Sequence[Sample], is_selected: np.ndarray) -> Counter[str]:
     """Of the pairs above the diagonal of an (N, N) bool matrix: `True`, `False`, or the reason for neither."""
     counts: Counter[str] = Counter()
-    for row, column in np.argwhere(np.triu(is_selected, 1)):
+    for row, column in np.argwhere(np.triu(is_selected, 1)).tolist():
         reference, probe = samples[row], samples[column]
         if reference.template and probe.template:
             is_sufficient = reference.is_matchable and probe.is_matchable
@@ -104,10 +104,11 @@ def print_speed(segmenter: limbal.Segmenter, data: Path) -> None:
     results = [segmenter.segment(entry.path) for entry in read_dataset(data / PATTERN_DATASET / "val")[:50]]
     encode = segmenter.pipeline.iris_encoder.encode_iris
     templates = [encode(result) for result in results]
-    for label, function, arguments in (
+    cases: list[tuple[str, Callable[..., object], Sequence[object]]] = [
         ("encoding", encode, results),
         ("matching", partial(match_templates, templates[0]), templates),
-    ):
+    ]
+    for label, function, arguments in cases:
         start_time = time.process_time()
         for argument in arguments:
             function(argument)

@@ -69,7 +69,8 @@ def measure_real_data(directory: Path, stride: int) -> None:
     errors = []
     for entry in read_dataset(directory / "meye/val")[::stride]:
         if not entry.is_blink and (mask := entry.read_mask((128, 128))).any():
-            row, (y, x) = next(limbal.track([entry.path])), np.mean(np.nonzero(mask), 1)
+            row = next(limbal.track([entry.path]))
+            y, x = (indices.mean() for indices in np.nonzero(mask))
             errors.append(math.hypot(row.pupil_x - x, row.pupil_y - y) if row.pupil_x and row.pupil_y else math.inf)
     within = np.mean(np.array(errors) <= MAX_PUPIL_CENTRE_ERROR)
     print(f"meye: {within:.1%} of {len(errors)} centres in 5 px; {errors.count(math.inf)} are not ok")

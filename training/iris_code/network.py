@@ -64,7 +64,7 @@ class IrisCodeNetwork(nn.Module):
         self.register_buffer("deviations", torch.zeros(architecture.channel_count, 1, 1))
 
     def _build_correction(self, architecture: Architecture) -> nn.Sequential:
-        widths = architecture.hidden_widths
+        widths = list(architecture.hidden_widths)
         layers: list[nn.Module] = [nn.Conv2d(2, widths[0], (5, 9), self.stride), nn.ReLU()]
         for input_width, output_width in pairwise(widths):
             layers += [nn.Conv2d(input_width, output_width, 3, padding=(1, 0)), nn.ReLU()]

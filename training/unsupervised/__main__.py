@@ -48,7 +48,7 @@ def format_rates(score: LinearScore, examples: list[Example]) -> str:
         scores, is_true = score.compute_scores(example).max(1), example.limbus_errors <= MIN_FALSE_ERROR
         is_answered, is_best_true = scores.max() >= MIN_SCORE, is_true[scores.argmax()]
         outcomes.append((is_true.any(), is_answered and is_best_true, is_answered and not is_best_true))
-    return "proposed {:.3f}  selected {:.3f}  false {:.3f}".format(*np.mean(outcomes, 0))
+    return "proposed {:.3f}  selected {:.3f}  false {:.3f}".format(*np.array(outcomes).mean(0))
 
 
 def main() -> None:

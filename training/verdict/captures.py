@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import batched, chain, zip_longest
 from pathlib import Path
@@ -41,7 +41,10 @@ class Variant(NamedTuple):
 
 def iterate_groups(source: Source, pipeline: Pipeline) -> Iterator[list[Variant]]:
     rng = np.random.default_rng([source.seed, *source.sensor.encode()])
-    for images in _select_files(rng, source) if source.directory else _render_groups(rng, source.group_count):
+    groups: Iterable[Iterable[Path | np.ndarray]] = (
+        _select_files(rng, source) if source.directory else _render_groups(rng, source.group_count)
+    )
+    for images in groups:
         variants = []
         for origin, image in enumerate(images):
             original = _segment_image(pipeline, image)

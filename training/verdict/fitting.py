@@ -1,6 +1,7 @@
 """Fits the network to labelled samples."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,7 +46,7 @@ def fit_weights(samples: Sequence[LabelledSample], recipe: Recipe) -> VerdictWei
         torch.nn.Linear(recipe.hidden_width, 1 + len(CAUSES)),
     )
     calibration = torch.tensor([1.0, 0.0], requires_grad=True)
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [hidden.weight, output.weight]},
         {"params": [hidden.bias, output.bias, calibration], "weight_decay": 0},
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from limbal.enrollment.values import FrameAnalysis
 from limbal.errors import InputError, InvalidParameter, NoIris, TooLarge
@@ -44,8 +44,12 @@ class Identify(Operation[IdentifyParameters, Identification]):
             raise InvalidParameter("A search needs at least one frame in `left`, `right` or `image`.")
         submissions = [(EncodeProbe(self.parameters, cast("PartName", name)), file) for name, file in parts]
         files = await run_on_frames(executor, submissions, executor.max_frame_count)
-        frames = [(part_index, frame) for part_index, file in enumerate(files) for frame in file.value or [file]]
-        irises: list[ProbeIris] = [iris for _, frame in frames for iris in cast("Any", frame.value) or ()]
+        frames = [
+            (part_index, frame)
+            for part_index, file in enumerate(files)
+            for frame in file.value or [Outcome(error=file.error)]
+        ]
+        irises: list[ProbeIris] = [iris for _, frame in frames for iris in frame.value or ()]
         summaries: list[FrameSummary] = []
         for index, (part_index, frame) in enumerate(frames):
             if error := frame.error:
@@ -53,7 +57,7 @@ class Identify(Operation[IdentifyParameters, Identification]):
                 if not (is_skipped or isinstance(error, NoIris)):
                     raise error
                 summaries += FrameAnalysis(error=error).summarize_irises(index, part_index)
-            for iris in cast("Any", frame.value) or ():
+            for iris in frame.value or ():
                 summaries.append(FrameSummary(index, part_index, iris.eye, iris.score, iris.acceptable))
         return await executor.run_job(SearchGallery(self.parameters, irises, summaries, renders=self.renders))
 

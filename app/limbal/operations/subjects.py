@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
@@ -125,7 +125,7 @@ class AddSubject(Operation[AdditionParameters, Addition]):
         fields: dict[str, Any] = {"stored": not selection.problems, "candidates": candidates}
         if self.renders:
             members = {name: [to_json(value)] for name, value in fields.items()}
-            return replace(outcome, body=prepend_members(members, outcome.get_body()))
+            return Outcome(body=prepend_members(members, outcome.get_body()), problem_codes=outcome.problem_codes)
         return Outcome(Addition(**vars(outcome.get_value()), **fields))
 
 

@@ -90,7 +90,7 @@ def _reference_schema(name: str) -> Schema:
 def _describe_operation(route: ImageRoute, response_schema: Schema, schemas: dict[str, Schema]) -> Schema:
     """Adds the route's form to `schemas`. Generators mishandle a choice of bodies, so only the form is declared."""
     form_name = "ImageForm" if route.takes_single_file else f"{route.path.split('/')[2].title()}Form"
-    part = {"type": "array", "items": BINARY} if route.repeats_parts else BINARY
+    part: Schema = {"type": "array", "items": BINARY} if route.repeats_parts else BINARY
     if route.repeats_parts and len(route.part_names) > 1:
         part = part | {"examples": [[]]}  # Swagger UI otherwise sends the text "string" for each part that is not used
     schemas[form_name] = {"type": "object", "properties": dict.fromkeys(route.part_names, part)}

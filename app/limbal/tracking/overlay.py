@@ -46,7 +46,7 @@ class OverlayWriter:
         row = tracked.rows[0][0]
         time_seconds = row.frame / DEFAULT_FPS if row.time_seconds is None else row.time_seconds
         self._timestamp = max(round(time_seconds / TIME_BASE), self._timestamp + 1)
-        frame = av.VideoFrame.from_ndarray(canvas, "rgb24")
+        frame = av.VideoFrame.from_ndarray(np.asarray(canvas, np.uint8), "rgb24")
         frame.pts, frame.time_base = self._timestamp, TIME_BASE
         self._container.mux(self._stream.encode(frame))
 
