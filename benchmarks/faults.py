@@ -1,6 +1,7 @@
 """Measures the mask under opaque objects, the pupil when it is half covered or white, and the orientation."""
 
 import argparse
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -101,7 +102,7 @@ def main() -> None:
     )
     for name in dict.fromkeys(name for values in measured for name in values):
         columns = [values[name] for values in measured]
-        summarize: Callable[[list[float]], float] = np.median if "median" in name else np.mean
+        summarize: Callable[[list[float]], float] = statistics.median if "median" in name else statistics.fmean
         cells = [
             f"{summarize(column):.1%} |" if column else "|" for column in (*columns, np.concatenate(columns).tolist())
         ]

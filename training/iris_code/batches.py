@@ -62,7 +62,7 @@ def _draw_shadows(generator: np.random.Generator) -> np.ndarray:
 def augment_sheet(levels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     """Imitate another dilation, errors of the boundaries, defocus, eyelash shadows, low contrast and noise."""
     is_valid = levels > 0
-    planes = np.dstack([levels, is_valid]).astype(np.float32)
+    planes: np.ndarray = np.dstack([levels, is_valid]).astype(np.float32)
     if generator.random() < 0.5:
         depths, phases = _RINGS[:, :1] / (RING_COUNT - 1), _RAYS[:1] * np.float32(2 * np.pi / RAY_COUNT)
         dilation, *offsets = generator.normal(0, [1.0, 0.5, 0.5]).tolist()
