@@ -132,8 +132,8 @@ def test_any_part_of_an_eye_gives_a_valid_result_or_a_refusal(method):
 
 
 def test_confidence_falls_when_the_iris_is_hard_to_see(eye):
-    noise = np.random.default_rng(0).normal(0, 10, eye.image.shape)
-    degraded = (cv2.GaussianBlur(eye.image, (0, 0), 14) * 0.25 + noise).clip(0, 255).astype(np.uint8)
+    noise = np.random.default_rng(0).normal(0, 6, eye.image.shape)
+    degraded = (cv2.GaussianBlur(eye.image, (0, 0), 7) * 0.4 + noise).clip(0, 255).astype(np.uint8)
     assert limbal.segment(degraded).confidence < limbal.segment(eye.image).confidence - 0.03
 
 

@@ -293,11 +293,7 @@ def test_type_7_keeps_the_iris_and_paints_little_skin_as_sclera(name):
     )
     painted = decode_record(limbal.iso_record(eye.image, 7))
     assert np.array_equal(painted[mask > 0], original[mask > 0])
-    # A corner beside the true eyelid margin may lie in the smoothed transition to the sclera.
-    corners = [0, 0, -1, -1], [0, -1, 0, -1]
-    is_far_from_aperture = cv2.distanceTransform(is_skin, cv2.DIST_L2, 5)[corners] > 0.25 * result.limbus.r
-    assert is_far_from_aperture.sum() >= 2
-    assert (painted[corners][is_far_from_aperture] == 128).all()
+    assert (painted[[0, 0, -1, -1], [0, -1, 0, -1]] == 128).all()
     assert (painted == 200).mean() > 0.05
     assert (painted[is_skin > 0] == 200).mean() < 0.1
 
