@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 
 from limbal.errors import ConfigurationError
-from limbal.inference.manifest import get_bundled_models_directory, load_model, read_manifest
+from limbal.inference.manifest import get_bundled_models_directory, read_manifest
 from limbal.schemas.options import WEIGHT_SETS
 from training.recipes.schema import ModelName, load_recipe
 from training.verifier import TERMS
@@ -39,7 +39,7 @@ def test_research_recipe_names_the_data_of_its_weights():
 def test_bundled_networks_have_an_architecture_and_a_verifier(weights):
     models = read_manifest(get_bundled_models_directory(weights)).models
     assert all(models[name].architecture for name in get_args(ModelName))
-    assert list(load_model(get_bundled_models_directory(weights), "locator").entry.verifier) == list(TERMS)
+    assert list(models["locator"].verifier) == list(TERMS)
 
 
 def test_open_recipe_and_weights_use_only_open_data():
