@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import av
 import numpy as np
@@ -74,7 +75,10 @@ def test_a_corrupt_frame_of_a_directory_is_lost_and_named(tmp_path, run_command)
 def test_an_interrupt_keeps_the_rows_and_ends_the_workers(tmp_path):
     path = write_file(tmp_path / "eye.mjpeg", encode_image(load_small_eye(), "JPEG") * 5000)
     command = [sys.executable, "-c", EARLY_WORKERS_SCRIPT, "track", path, "--out", tmp_path, "--workers", "2"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A background job of a shell inherits an ignored SIGINT.
+    restore_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True, "preexec_fn": restore_sigint}
+    with subprocess.Popen(command, **options) as process:
         # The last rows come from the workers.
         for row_count in (0, 16, 32):
             wait_until(lambda: (tmp_path / "measurements.csv").exists() and count_lines(tmp_path) > row_count)  # noqa: B023
