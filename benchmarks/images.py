@@ -23,9 +23,9 @@ def read_labelled_eye(name: str) -> tuple[np.ndarray, list[np.ndarray]]:
     return image, [labels & 1 << bit > 0 for bit in range(5)]
 
 
-def build_eye_image(width: int, height: int, colour: bool = False, seed: int = 7) -> np.ndarray:
+def build_eye_image(width: int, height: int, colour: bool = False, seed: int = 7, name: str = "grey") -> np.ndarray:
     """An eye that fills the frame, with fresh sensor noise so that a large image does not compress unduly well."""
-    eye = np.asarray(Image.open(EYES_DIRECTORY / ("colour.jpg" if colour else "grey.jpg")))
+    eye = np.asarray(Image.open(EYES_DIRECTORY / ("colour.jpg" if colour else f"{name}.jpg")))
     half_width = min(round(480 * width / height), 640) // 2
     image = cv2.resize(eye[:, 320 - half_width : 320 + half_width], (width, height), interpolation=cv2.INTER_CUBIC)
     return cv2.add(image, np.random.default_rng(seed).integers(0, 4, image.shape, np.uint8))

@@ -28,7 +28,7 @@ spec:
             matchLabels: { app: limbal }
       containers:
         - name: limbal
-          image: limbal:0.6.0
+          image: limbal:0.7.0
           ports:
             - { name: http, containerPort: 8000 }
           env:

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 import limbal
+from limbal.operations.base import Context
+from limbal.operations.pictures import RenderMask
 from limbal.schemas.options import METHODS, PROFILES
+from limbal.schemas.parameters import EyeParameters
 from tests.support.eyes import load_eye
 
 
@@ -52,3 +55,16 @@ def test_the_gaze_angle_follows_the_foreshortening():
     frontal, off_axis = (limbal.segment(load_eye(name).image).off_axis_degrees for name in ("subject_9", "off_axis"))
     assert frontal < 15
     assert off_axis == pytest.approx(np.degrees(np.arccos(0.78)), abs=8)
+
+
+def test_a_mask_runs_the_orientation_network_only_to_select_an_eye(eye):
+    def render_mask(**parameters):
+        pipeline, job = limbal.Segmenter().pipeline, RenderMask(EyeParameters(**parameters), renders=True)
+        (png,) = job.run(Context(pipeline, limbal.NoIris), job.read_inputs([eye.image])).body
+        return cv2.imdecode(np.frombuffer(png, np.uint8), 0) > 0, {"_orientation_model", "verdict_model"} & {
+            *vars(pipeline)
+        }
+
+    (mask, loaded_models), (_, loaded_models_with_eye) = render_mask(), render_mask(eye="left")
+    assert np.array_equal(mask, limbal.segment(eye.image).mask)
+    assert (loaded_models, loaded_models_with_eye) == (set(), {"_orientation_model"})

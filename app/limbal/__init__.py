@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # onnxruntime reads this when it is first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = [
     "Circle",
     "Client",

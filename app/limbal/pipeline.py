@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib import import_module
@@ -85,12 +85,19 @@ class Pipeline:
     def load_method(self, method: Method) -> LoadedMethod:
         if method not in self._methods:
             models = [self.load_model(name) for name in METHOD_MODELS[method]]
-            digest = hashlib.sha256(b"".join(model.content for model in models)).hexdigest()
+            # An entry holds its file's hash, and settings that change a result too.
+            entries = [model.entry for model in (*models, *map(self.load_model, ("orientation", "verdict")))]
+            digest = hashlib.sha256(repr([(e.sha256, e.crop, e.verifier) for e in entries]).encode()).hexdigest()
             self._methods[method] = LoadedMethod(
                 import_module(f"limbal.methods.{method}").build_method(*map(ModelSession, models)),
                 f"{__version__}+{self.weights_name}.{digest[:12]}" if models else __version__,
             )
         return self._methods[method]
+
+    def preload_models(self, methods: Iterable[Method]) -> None:
+        """Open all that a segmentation by one of `methods` runs, so that the first is no slower than the others."""
+        for method in methods:
+            _ = self.load_method(method), self.verdict_model, self._orientation_model
 
     def segment_single(self, captures: Sequence[Capture], parameters: ImageParameters, eye: Eye | None) -> Segmentation:
         """The iris of `eye`, or else the most confident one, of a file that holds one matching capture."""
@@ -144,17 +151,31 @@ class Pipeline:
         return results
 
     def locate_irises(
-        self, capture: Capture, parameters: ImageParameters, eye: Eye | None = None, max_count: int | None = None
+        self,
+        capture: Capture,
+        parameters: ImageParameters,
+        eye: Eye | None = None,
+        max_count: int | None = None,
+        *,
+        needs_contours: bool = True,
+        needs_labels: bool = True,
     ) -> LocatedIrises:
-        """The iris of `eye`, or else the `max_count` most confident irises."""
+        """The iris of `eye`, or else the `max_count` most confident irises.
+
+        Args:
+            needs_contours: if false, the eyelids and the pupil's outline may be empty.
+            needs_labels: if false, the sides and orientations are found only where an eye must be selected.
+        """
         method = self.load_method(parameters.method)
         start_time = time.perf_counter()
         source, decoded = self.decode_source(capture, parameters)
         timings_ms = {"decode": _measure_milliseconds(start_time)}
         start_time = time.perf_counter()
-        found = method.segment_irises(source)
+        found = method.segment_irises(source, needs_contours)
         mirrored = capture.mirrored if capture.horizontal_orientation else bool(parameters.mirrored)
-        selected = select_irises(found, self.assign_positions(found, source, mirrored), capture.eye, eye)
+        is_labelled = needs_labels or eye or capture.eye
+        positions = self.assign_positions(found, source, mirrored) if is_labelled else [EyePosition()] * len(found)
+        selected = select_irises(found, positions, capture.eye, eye)
         selected = sorted(selected[:max_count], key=lambda entry: entry[0].limbus.x)
         irises, labels = [iris for iris, _ in selected], [label for _, label in selected]
         for iris in irises:

@@ -68,8 +68,7 @@ class Segmenter:
 
     def load(self, methods: Iterable[Method]) -> None:
         """Load and verify the models of `methods` now, instead of on first use."""
-        for method in methods:
-            self.pipeline.load_method(parse_parameters(ImageParameters, {"method": method}).method)
+        self.pipeline.preload_models(parse_parameters(ImageParameters, {"method": name}).method for name in methods)
 
     def segment(
         self, image: Source, method: Method = "fast", *, eye: Eye | None = None, **options: Any

@@ -99,7 +99,7 @@ def measure_searches(registry: Registry, name: str, probes: Sequence[Probe]) -> 
             print(f"A probe of {subject_id} matched", *others)
         if key := read_subject_key(registry, subject_id):
             _, eyes = registry.storage.read_templates(encoder_key, [key])[key]
-            stored = {eye: list(map(Template.from_bytes, frames)) for eye, frames in eyes.items()}
+            stored = {eye: list(map(registry.load_template, frames)) for eye, frames in eyes.items()}
             is_exact, is_exact_when_large = (
                 bool(decide_subject(templates, stored, compute_search_threshold(count, len(templates))).eyes)
                 for count in (subject_count, LARGE_SUBJECT_COUNT)

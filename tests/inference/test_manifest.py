@@ -7,7 +7,7 @@ import pytest
 
 import limbal
 from limbal.errors import ConfigurationError
-from limbal.inference.manifest import get_bundled_models_directory, load_model
+from limbal.inference.manifest import get_bundled_models_directory, load_model, read_manifest
 from limbal.schemas.options import DEFAULT_WEIGHTS, SHARED_MODELS, WEIGHT_SETS
 
 RELEASED_MODELS = Path(__file__).parents[1] / "fixtures/models-0.4.1"
@@ -27,6 +27,14 @@ def test_the_argument_and_the_variable_select_a_weight_set(eye, weights, monkeyp
     assert limbal.Segmenter().segment(eye.image).model_version == by_argument.model_version
     assert f"+{weights}." in by_argument.model_version
     assert by_argument.limbus.compute_max_distance(eye.limbus.circle) < 5
+
+
+def test_the_model_version_changes_with_the_verdict(eye, tmp_path):
+    shutil.copytree(get_bundled_models_directory("research"), tmp_path, dirs_exist_ok=True)
+    original_version, manifest = limbal.Segmenter(tmp_path).segment(eye.image).model_version, read_manifest(tmp_path)
+    del manifest.models["verdict"]
+    (tmp_path / "manifest.json").write_text(manifest.model_dump_json())
+    assert limbal.Segmenter(tmp_path).segment(eye.image).model_version != original_version
 
 
 def test_the_models_directory_overrides_the_default_weight_set(eye, monkeypatch):

@@ -29,7 +29,7 @@ def test_a_template_survives_serialization_and_unpickles_without_numpy():
     template = encode_fixture("grey")
     assert np.unique(template.code).tolist() == [-1, 0, 1]
     assert template.spectra.signs.any()
-    assert Template.from_bytes(template.to_bytes()) == template
+    assert Template.from_bytes(template.to_bytes(), template.calibration) == template
     script = "import pickle, sys; pickle.load(sys.stdin.buffer); sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps(template), check=True)
 

@@ -73,9 +73,9 @@ def test_a_moving_eye_is_followed_lazily_without_the_detector(monkeypatch):
             buffer[:] = translate_frame(load_small_eye(), 3 * index)
             yield buffer
 
-    def record_detection(*arguments):
+    def record_detection(*arguments, **options):
         detection_indices.append(indices[-1])
-        return locate_irises(*arguments)
+        return locate_irises(*arguments, **options)
 
     monkeypatch.setattr(Pipeline, "locate_irises", record_detection)
     rows = list(islice(limbal.track(generate_frames()), 18))

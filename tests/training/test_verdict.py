@@ -9,10 +9,10 @@ from limbal.inference.manifest import get_bundled_models_directory, load_model
 from limbal.quality.model import VerdictModel
 from limbal.schemas.quality import QualityLimits
 from tests.support.eyes import load_eye
-from training.verdict.__main__ import load_recipe, main
+from training.verdict.__main__ import main
 from training.verdict.degradations import CAUSES, FAULTS, Frame, degrade_frame
 from training.verdict.fitting import fit_weights
-from training.verdict.recipe import Recipe
+from training.verdict.recipe import Recipe, load_recipe
 from training.verdict.samples import LabelledSample, Sample
 
 RECIPE = """

@@ -1,43 +1,28 @@
 """Batches of augmented sheets. Each is of one sensor, so that no impostor differs by its sensor alone."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import cv2
 import numpy as np
 
 from limbal.recognition.encoding import standardize_sheet
 from limbal.recognition.sheets import RAY_COUNT, RING_COUNT
+from training.iris_code.extraction import IrisSet
 
 # Added to each eye's mean loss to give its sampling weight: easy eyes give almost no gradient.
 BASE_SAMPLING_WEIGHT = 0.25
+SHADOW_DEVIATIONS = 0.015, 0.16  # in log levels
 _RAYS, _RINGS = np.meshgrid(np.arange(RAY_COUNT, dtype=np.float32), np.arange(RING_COUNT, dtype=np.float32))
 
 
-@dataclass(frozen=True)
-class SheetSet:
-    """(N, RING_COUNT, RAY_COUNT) uint8 `levels`, and the (N,) identity of each sheet's eye."""
-
-    levels: np.ndarray
-    eyes: np.ndarray
-
-    @cached_property
-    def eye_indices(self) -> list[np.ndarray]:
-        """The indices of the sheets of each eye that has at least two."""
-        groups = (np.flatnonzero(self.eyes == eye) for eye in np.unique(self.eyes))
-        return [indices for indices in groups if len(indices) > 1]
-
-
 def sample_batch(
-    sheets: SheetSet, eye_losses: np.ndarray, eye_count: int, sheets_per_eye: int, generator: np.random.Generator
+    irises: IrisSet, eye_losses: np.ndarray, eye_count: int, sheets_per_eye: int, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 2, RING_COUNT, RAY_COUNT) float32 inputs, and the (N,) index of each one's eye in `sheets.eye_indices`."""
+    """(N, 2, RING_COUNT, RAY_COUNT) float32 inputs, and the (N,) index of each one's eye in `irises.eye_indices`."""
     weights = BASE_SAMPLING_WEIGHT + np.minimum(eye_losses, 2)
     inputs, eyes = [], []
     for eye in generator.choice(len(weights), min(eye_count, len(weights)), replace=False, p=weights / weights.sum()):
         direction = generator.choice([-1, 1])
-        for index in generator.permutation(sheets.eye_indices[eye])[:sheets_per_eye]:
-            inputs.append(standardize_sheet(augment_sheet(sheets.levels[index], generator))[..., ::direction])
+        for index in generator.permutation(irises.eye_indices[eye])[:sheets_per_eye]:
+            inputs.append(standardize_sheet(augment_sheet(irises.sheets[index].levels, generator))[..., ::direction])
             eyes.append(eye)
     return np.stack(inputs), np.array(eyes)
 
@@ -55,7 +40,7 @@ def _draw_shadows(generator: np.random.Generator) -> np.ndarray:
     positions = (x + generator.normal(0, 0.3) * y) / (1 + generator.uniform(0, 0.4) * y)
     lines = generator.exponential(1, (1, 400)) * (generator.random((1, 400)) < 0.12)
     profile = cv2.GaussianBlur(lines, (0, 1), generator.uniform(1.2, 3))[0]
-    strength = generator.uniform(0.01, 0.06) / (profile.std() + 1e-6)
+    strength = np.exp(generator.uniform(*np.log(SHADOW_DEVIATIONS))) / (profile.std() + 1e-6)
     return np.exp(-strength * profile.take((200 + 100 * positions).astype(np.intp), mode="wrap") * (1 - 0.4 * y))
 
 

@@ -1,41 +1,85 @@
-"""The sheets of a labelled directory, cached for each segmentation model."""
+"""The irises of a labelled directory or of the renderer, cached for each segmentation model."""
 
 import hashlib
-import io
-from contextlib import suppress
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-import limbal
 from limbal.errors import ConfigurationError
 from limbal.evaluation.datasets import read_dataset
 from limbal.formats.files import write_atomically
+from limbal.geometry import Ellipse
+from limbal.imaging.decimation import decimate_iris
+from limbal.imaging.source import SourceImage
 from limbal.inference.manifest import read_model
-from limbal.recognition.sheets import extract_sheet
-from training.iris_code.batches import SheetSet
+from limbal.pipeline import Pipeline
+from limbal.recognition.sheets import Sheet, unwrap_crop
+from limbal.results import IrisInstance
 from training.iris_code.recipe import Source
+from training.verdict.captures import locate_iris, render_groups
 
 
-def load_sheets(source: Source, models_directory: Path, work_directory: Path) -> SheetSet:
+@dataclass(frozen=True)
+class IrisCrop:
+    """The arguments of `unwrap_crop`."""
+
+    levels: np.ndarray
+    mask: np.ndarray
+    pupil: Ellipse
+    limbus: Ellipse
+
+    def unwrap_iris(self) -> Sheet:
+        return unwrap_crop(self.levels, self.mask, self.pupil, self.limbus)
+
+
+@dataclass(frozen=True)
+class IrisSet:
+    """N irises of one sensor, and the (N,) identity of each one's eye."""
+
+    crops: list[IrisCrop]
+    sheets: list[Sheet]
+    eyes: np.ndarray
+
+    @cached_property
+    def eye_indices(self) -> list[np.ndarray]:
+        """The indices of the irises of each eye that has at least two."""
+        groups = (np.flatnonzero(self.eyes == eye) for eye in np.unique(self.eyes))
+        return [indices for indices in groups if len(indices) > 1]
+
+
+def crop_iris(source: SourceImage, iris: IrisInstance) -> IrisCrop:
+    window, levels, mask = decimate_iris(source, iris)
+    return IrisCrop(levels, mask, *map(window.map_ellipse_from_image, (iris.pupil_ellipse, iris.limbus_ellipse)))
+
+
+def load_irises(source: Source, models_directory: Path, work_directory: Path) -> IrisSet:
     """Of the images that have an `eye` and show an iris."""
-    entries = [entry for entry in read_dataset(source.directory) if entry.eye][: source.max_images]
-    key = (
-        read_model(models_directory, "segmenter")
-        + repr([(entry.path.resolve(), entry.eye) for entry in entries]).encode()
-    )
-    path = work_directory / f"sheets-{hashlib.sha256(key).hexdigest()[:12]}.npz"
+    images = _list_files(source) if source.directory else _render_images(source)
+    key = read_model(models_directory, "segmenter") + repr(images if source.directory else source).encode()
+    path = work_directory / f"irises-{hashlib.sha256(key).hexdigest()[:12]}.pickle"
     if not path.exists():
-        segmenter, levels, eyes = limbal.Segmenter(models_directory), [], []
-        for entry in entries:
-            with suppress(limbal.NoIris):
-                levels.append(extract_sheet(segmenter.segment(entry.path)).levels)
-                eyes.append(entry.eye)
-        content = io.BytesIO()
-        np.savez(content, levels=np.array(levels), eyes=np.array(eyes))
-        write_atomically(path, content.getvalue())
-    with np.load(path) as arrays:
-        sheets = SheetSet(arrays["levels"], arrays["eyes"])
-    if len(sheets.eye_indices) < 2:
+        pipeline, crops, eyes = Pipeline(models_directory), [], []
+        for eye, image in images:
+            if located := locate_iris(pipeline, image):
+                crops.append(crop_iris(located.source, located.irises[0]))
+                eyes.append(eye)
+        write_atomically(path, pickle.dumps(IrisSet(crops, [crop.unwrap_iris() for crop in crops], np.array(eyes))))
+    irises: IrisSet = pickle.loads(path.read_bytes())
+    if len(irises.eye_indices) < 2:
         raise ConfigurationError(f"{source.directory} needs two images each of two eyes: see `eye` in its index.csv.")
-    return sheets
+    return irises
+
+
+def _list_files(source: Source) -> list[tuple[str, Path]]:
+    assert source.directory
+    files = [(entry.eye, entry.path.resolve()) for entry in read_dataset(source.directory) if entry.eye]
+    return files[: source.max_images]
+
+
+def _render_images(source: Source) -> Iterator[tuple[str, np.ndarray]]:
+    for index, images in enumerate(render_groups(np.random.default_rng(0), source.rendered_eye_count)):
+        yield from ((str(index), image) for image in images)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 from torch import Tensor, nn
 
 from limbal.recognition.sheets import RAY_COUNT, RING_COUNT
+from limbal.recognition.template import Calibration
 
 FILTER_SIZE = 9, 15  # rings, rays
 RAY_STRIDE = 2
@@ -88,8 +89,8 @@ class IrisCodeNetwork(nn.Module):
         return responses / (DEAD_ZONE * deviations)
 
 
-def export_network(network: IrisCodeNetwork, threshold_score: float) -> bytes:
-    """The ONNX model, with `threshold_score` in its metadata."""
+def export_network(network: IrisCodeNetwork, calibration: Calibration) -> bytes:
+    """The ONNX model, with `calibration` in its metadata."""
     content = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -101,5 +102,5 @@ def export_network(network: IrisCodeNetwork, threshold_score: float) -> bytes:
             dynamo=False,
         )
     model = onnx.load_from_string(content.getvalue())
-    onnx.helper.set_model_props(model, {"threshold_score": f"{threshold_score:.2f}"})
+    onnx.helper.set_model_props(model, {name: str(value) for name, value in calibration._asdict().items()})
     return model.SerializeToString()

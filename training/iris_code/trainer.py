@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from limbal.formats.files import write_atomically
-from training.iris_code.batches import SheetSet, build_noise_batch, sample_batch
+from training.iris_code.batches import build_noise_batch, sample_batch
+from training.iris_code.extraction import IrisSet
 from training.iris_code.loss import compute_loss
 from training.iris_code.network import IrisCodeNetwork
 from training.iris_code.recipe import Recipe
@@ -19,13 +20,13 @@ CHECKPOINT_INTERVAL = 100  # steps
 WARMUP_STEPS = 30
 
 
-def train_network(recipe: Recipe, sheet_sets: Sequence[SheetSet], checkpoint_path: Path) -> IrisCodeNetwork:
-    """`sheet_sets` has one entry for each of the recipe's sources."""
+def train_network(recipe: Recipe, iris_sets: Sequence[IrisSet], checkpoint_path: Path) -> IrisCodeNetwork:
+    """`iris_sets` has one entry for each of the recipe's sources."""
     torch.manual_seed(recipe.seed)
     network = IrisCodeNetwork(recipe.architecture)
     network(torch.from_numpy(build_noise_batch(np.random.default_rng(0))))  # initializes its deviations
     optimizers = build_optimizers(network) if network.correction else [torch.optim.Adam(network.parameters())]
-    eye_losses = [torch.ones(len(sheets.eye_indices)) for sheets in sheet_sets]
+    eye_losses = [torch.ones(len(irises.eye_indices)) for irises in iris_sets]
     first_step = 0
     if checkpoint_path.exists():
         state = torch.load(checkpoint_path)
@@ -39,7 +40,7 @@ def train_network(recipe: Recipe, sheet_sets: Sequence[SheetSet], checkpoint_pat
         generator = np.random.default_rng([recipe.seed, step])
         source = generator.choice(len(weights), p=weights / weights.sum())
         batch = sample_batch(
-            sheet_sets[source], eye_losses[source].numpy(), recipe.eyes_per_batch, recipe.sheets_per_eye, generator
+            iris_sets[source], eye_losses[source].numpy(), recipe.eyes_per_batch, recipe.sheets_per_eye, generator
         )
         inputs, eyes = map(torch.from_numpy, batch)
         loss, sheet_losses = compute_loss(network(inputs), eyes)

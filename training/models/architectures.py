@@ -5,7 +5,7 @@ from typing import Any
 from limbal.errors import ConfigurationError
 from training.models.detection import DetectionNetwork
 from training.models.orientation import OrientationNetwork
-from training.models.segmentation import GreySegmentationNetwork, PatchSegmentationNetwork
+from training.models.segmentation import PatchSegmentationNetwork
 from training.models.unet import ExportableNetwork
 
 # `name` selects the class, and the other keys are its arguments.
@@ -13,7 +13,6 @@ Architecture = dict[str, Any]
 
 NETWORK_CLASSES: dict[str, type[ExportableNetwork]] = {
     "detection": DetectionNetwork,
-    "grey_segmentation": GreySegmentationNetwork,
     "orientation": OrientationNetwork,
     "patch_segmentation": PatchSegmentationNetwork,
 }

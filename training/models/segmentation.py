@@ -1,4 +1,4 @@
-"""The two segmentation networks. Both return three kinds of logits.
+"""The segmentation network. It returns three kinds of logits.
 
 `regions` (visible eye, whole pupil, whole limbus) have smooth contours, so they come at a quarter of the resolution.
 `occluders` (lash, reflection) are thin and come at full resolution. `presence` is the objectness logit of an open eye.
@@ -8,39 +8,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.models.unet import ExportableNetwork, UNet, Widths, build_conv_block, upsample_2x, upsample_2x_by_gather
+from training.models.unet import ExportableNetwork, UNet, Widths, build_conv_block, upsample_2x_by_gather
 
 PATCH_SIZE = 4
 # In standard deviations. Without these bounds, one glint in a dark crop would take most of the INT8 input range.
 MIN_INPUT, MAX_INPUT = -3.0, 5.0
 # Lets the region logits become steep within a short schedule.
 REGION_GAIN = 4
-OUTPUT_NAMES = ("regions", "occluders", "presence")
-
-
-class GreySegmentationNetwork(ExportableNetwork):
-    """A UNet with a strided stem, on one grey channel."""
-
-    output_names = OUTPUT_NAMES
-
-    def __init__(self, widths: Widths) -> None:
-        super().__init__()
-        self.unet = UNet(build_conv_block(1, widths[0], 5, 2), widths, widths, 1, upsample_2x_by_gather)
-        self.regions = nn.Conv2d(widths[1], 3, 1)
-        self.context = nn.Conv2d(widths[1], 16, 1)
-        self.occluders = nn.Sequential(nn.Conv2d(16, 16, 3, padding=1, groups=16), nn.ReLU(), nn.Conv2d(16, 8, 1))
-        self.presence = nn.Linear(widths[-1], 1)
-
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        stem, bottom, top = self.unet(image)
-        occluders = self.occluders(functional.relu(upsample_2x(self.context(top)) + stem))
-        return REGION_GAIN * self.regions(top), shuffle_pixels_2x(occluders), self.presence(bottom.mean((2, 3)))
 
 
 class PatchSegmentationNetwork(ExportableNetwork):
     """A UNet on 4x4 patches and, optionally, their chroma. No feature map is finer than a patch, which suits INT8."""
 
-    output_names = OUTPUT_NAMES
+    output_names = ("regions", "occluders", "presence")
 
     def __init__(self, widths: Widths, bottleneck_widths: Widths, has_chroma: bool = True) -> None:
         super().__init__()
@@ -66,14 +46,6 @@ class PatchSegmentationNetwork(ExportableNetwork):
     def is_quantized(self, node_name: str) -> bool:
         """The region head needs float32 to place a contour between pixels."""
         return not node_name.startswith(("/regions/", "/presence/", "/Mul"))
-
-
-def shuffle_pixels_2x(planes: Tensor) -> Tensor:
-    """`torch.pixel_shuffle(planes, 2)` as two transpositions, which onnxruntime runs in a third of the time."""
-    batch_size, channels, height, width = planes.shape
-    rows = planes.reshape(-1, 2, height * width).transpose(1, 2)
-    columns = rows.reshape(-1, 2, height, 2 * width).transpose(1, 2)
-    return columns.reshape(batch_size, channels // 4, 2 * height, 2 * width)
 
 
 def split_patches(image: Tensor) -> Tensor:

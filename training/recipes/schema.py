@@ -1,14 +1,13 @@
 """A recipe lists every step that shapes a set of weights: its data, its rounds and their stages."""
 
-import tomllib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from limbal.errors import ConfigurationError
 from training.data.sampler import Category
 from training.models.architectures import Architecture
+from training.recipes.loading import read_recipe
 
 RECIPE_DIRECTORY = Path(__file__).parent
 ModelName = Literal["locator", "segmenter", "hybrid_mask", "hybrid_enlarged", "orientation"]
@@ -100,10 +99,4 @@ class Recipe(_Table):
 
 
 def load_recipe(name_or_path: str) -> Recipe:
-    """Return a bundled recipe, or that of a TOML file."""
-    bundled = RECIPE_DIRECTORY / f"{name_or_path}.toml"
-    path = bundled if bundled.is_file() else Path(name_or_path)
-    try:
-        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8")))
-    except (OSError, tomllib.TOMLDecodeError, ValidationError) as error:
-        raise ConfigurationError(f"The recipe {name_or_path} cannot be loaded: {error}") from None
+    return read_recipe(Recipe, RECIPE_DIRECTORY, name_or_path)

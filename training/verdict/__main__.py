@@ -3,7 +3,6 @@
 import argparse
 import hashlib
 import os
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from limbal.pipeline import Pipeline
 from limbal.quality.model import VerdictModel
 from training.export import write_entry
 from training.verdict.fitting import fit_weights
-from training.verdict.recipe import Recipe, Source
+from training.verdict.recipe import Recipe, Source, load_recipe
 from training.verdict.report import judge_samples, print_report
 from training.verdict.samples import LabelledSample, label_groups, load_groups
 
@@ -31,11 +30,6 @@ def build_parser() -> argparse.ArgumentParser:
     add("--work", type=Path, required=True, help="for cached features and sheets")
     add("--data", type=Path, default=os.environ.get("LIMBAL_DATA", "."), help="the root of the recipe's sources")
     return parser
-
-
-def load_recipe(name: str) -> Recipe:
-    bundled = Path(__file__).with_name(f"{Path(name).name}.toml")
-    return Recipe(**tomllib.loads((bundled if bundled.exists() else Path(name)).read_text()))
 
 
 def load_samples(sources: Sequence[Source], pipeline: Pipeline, data: Path, work: Path) -> list[LabelledSample]:

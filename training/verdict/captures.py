@@ -42,22 +42,22 @@ class Variant(NamedTuple):
 def iterate_groups(source: Source, pipeline: Pipeline) -> Iterator[list[Variant]]:
     rng = np.random.default_rng([source.seed, *source.sensor.encode()])
     groups: Iterable[Iterable[Path | np.ndarray]] = (
-        _select_files(rng, source) if source.directory else _render_groups(rng, source.group_count)
+        _select_files(rng, source) if source.directory else render_groups(rng, source.group_count)
     )
     for images in groups:
         variants = []
         for origin, image in enumerate(images):
-            original = _segment_image(pipeline, image)
+            original = locate_iris(pipeline, image)
             variants.append(Variant(origin, UNCHANGED, [], original))
             for condition in source.conditions if original else ():
                 assert original
                 faults = sample_faults(rng) if condition == "degraded" else []
                 pixels = _apply_condition(rng, original, condition, faults)
-                variants.append(Variant(origin, condition, faults, _segment_image(pipeline, pixels)))
+                variants.append(Variant(origin, condition, faults, locate_iris(pipeline, pixels)))
         yield variants
 
 
-def _segment_image(pipeline: Pipeline, image: Path | np.ndarray) -> LocatedIrises | None:
+def locate_iris(pipeline: Pipeline, image: Path | np.ndarray) -> LocatedIrises | None:
     capture = read_captures(image.read_bytes())[0] if isinstance(image, Path) else Capture(image)
     try:
         return pipeline.locate_irises(capture, ImageParameters(), max_count=1)
@@ -88,7 +88,7 @@ def _select_files(rng: Rng, source: Source) -> list[tuple[Path, ...]]:
     return sorted(groups, key=len, reverse=True)[: source.group_count]
 
 
-def _render_groups(rng: Rng, group_count: int) -> Iterator[list[np.ndarray]]:
+def render_groups(rng: Rng, group_count: int) -> Iterator[list[np.ndarray]]:
     for _ in range(group_count):
         eye = sample_eye_spec(rng)
         eye = replace(eye, colour=eye.colour and rng.random() < 0.5, dim_light=False)

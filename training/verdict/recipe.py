@@ -3,7 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+
+from training.perceptron import PerceptronSettings
+from training.recipes.loading import read_recipe
 
 Condition = Literal["degraded", "varied", "stretched", "half exposure"]
 
@@ -29,14 +32,12 @@ class Source(BaseModel):
     seed: NonNegativeInt = 0
 
 
-class Recipe(BaseModel):
+class Recipe(PerceptronSettings):
     """`validation` is only reported on."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     sources: list[Source]
-    validation: list[Source] = []
-    hidden_width: PositiveInt = 48
-    steps: PositiveInt = 1200
-    learning_rate: PositiveFloat = 0.01
-    weight_decay: PositiveFloat = 0.3
+    validation: list[Source] = Field(default_factory=list)
+
+
+def load_recipe(name_or_path: str) -> Recipe:
+    return read_recipe(Recipe, Path(__file__).parent, name_or_path)

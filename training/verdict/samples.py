@@ -14,6 +14,7 @@ from limbal.quality.measures import compute_measures
 from limbal.recognition.encoding import IrisEncoder
 from limbal.recognition.matching import CHANCE_DISTANCE, MATCH_THRESHOLD, match_templates
 from limbal.recognition.sheets import Sheet, unwrap_crop
+from limbal.schemas.options import METHOD_MODELS
 from training.verdict.captures import UNCHANGED, Variant, iterate_groups
 from training.verdict.recipe import Source
 
@@ -57,7 +58,7 @@ def build_sample(variant: Variant) -> Sample:
 
 def load_groups(source: Source, pipeline: Pipeline, work_directory: Path) -> list[list[Sample]]:
     """Cached in `work_directory` for each source and segmentation model, so that a new encoder costs little."""
-    key = source.model_dump_json() + pipeline.load_method("fast").model_version
+    key = source.model_dump_json() + repr([pipeline.load_model(name).entry for name in METHOD_MODELS["fast"]])
     path = work_directory / f"verdict-{hashlib.sha256(key.encode()).hexdigest()[:12]}.pickle"
     if not path.exists():
         groups = [list(map(build_sample, variants)) for variants in iterate_groups(source, pipeline)]

@@ -9,21 +9,19 @@ import numpy as np
 from limbal.geometry import Circle, Ellipse
 from limbal.imaging.fitting import CONTOUR_INSET, fit_circle, fit_moment_ellipse
 from limbal.imaging.masks import compute_expected_iou, compute_sigmoid, keep_largest_component
-from limbal.imaging.occlusion import find_opaque_objects
 from limbal.imaging.sampling import CropSpec, Window
 from limbal.imaging.source import SourceImage
 from limbal.inference.session import ModelSession
 
 # In iris radii, from the crop's expected circle to the fitted limbus. Between the two distances the next crop moves
 # only part of the way, so that the result is a continuous function of the proposal.
-MIN_RECROP_DISTANCE, FULL_RECROP_DISTANCE = 0.14, 0.26
+MIN_RECROP_DISTANCE, FULL_RECROP_DISTANCE = 0.2, 0.32
 REJECTED_RECROP_DISTANCE = 0.05
 RECROP_TOLERANCE = 1.5  # image pixels, which matter only on a small iris
 MAX_RECROP_GAIN = 6.0  # the most by which a better crop raises the objectness logit
 MAX_PASS_COUNT = 3
 MIN_CONTOUR_LENGTH = 20
 CONTOUR_LOGIT_MARGIN, OCCLUDED_CONTOUR_WEIGHT = 3.0, 0.03
-OCCLUDER_LOGIT = 4.0
 MIN_VISIBLE_FRACTION = 0.1  # of the limbus's area
 # A dark or half-occluded pupil may be overestimated. It is shrunk to this fraction of the distance to the limbus,
 # unless that scales its radius by less than MIN_PUPIL_SCALE.
@@ -140,8 +138,6 @@ def validate_geometry(prediction: CropPrediction, limbus: Circle) -> IrisDetecti
     if pupil_scale < 1:
         pupil = replace(pupil, major=pupil_scale * pupil.major, minor=pupil_scale * pupil.minor)
     iris_logits = cv2.min(prediction.visible_logits, -prediction.pupil_logits)
-    if object_masks := find_opaque_objects(prediction.crop, iris_logits, limbus.r / prediction.window.scale):
-        prediction.lash_logits[object_masks[0]] = prediction.reflection_logits[object_masks[1]] = OCCLUDER_LOGIT
     expected_iou = compute_expected_iou(compute_sigmoid(iris_logits)) * math.sqrt(
         compute_expected_iou(pupil_probabilities)
     )

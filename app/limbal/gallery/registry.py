@@ -28,7 +28,7 @@ class Registry:
     """Safe for any number of threads, and beside other processes that use the same database.
 
     Args:
-        load_encoder: called by the first search. Every template that is passed in must come from that encoder.
+        load_encoder: called by each search. Every template that is passed in must come from that encoder.
         thread_count: for a scan of the index, and for encoding stored sheets.
     """
 
@@ -48,6 +48,9 @@ class Registry:
             if self._replica is None:
                 self._replica = IndexReplica(self.storage, self._load_encoder(), self._map_tasks)
             return self._replica
+
+    def load_template(self, content: bytes) -> Template:
+        return Template.from_bytes(content, self._load_encoder().calibration)
 
     def search_subjects(self, probes: Sequence[Template]) -> SearchResult:
         """`probes` holds at most two irises, of any side."""
@@ -104,11 +107,11 @@ class Registry:
         candidates, has_shared_pattern, screening_distance = [], False, compute_screening_distance(threshold)
         for key, (subject_id, eyes) in self.storage.read_templates(self.get_replica().encoder_key, shortlist).items():
             if (pairs := shortlist[key]) and not any(
-                match_templates(Template.from_bytes(eyes[eye][0]), probes[index]).distance <= screening_distance
+                match_templates(self.load_template(eyes[eye][0]), probes[index]).distance <= screening_distance
                 for index, eye in pairs
             ):
                 continue
-            stored = {eye: list(map(Template.from_bytes, frames)) for eye, frames in eyes.items()}
+            stored = {eye: list(map(self.load_template, frames)) for eye, frames in eyes.items()}
             decision = decide_subject(probes, stored, threshold)
             has_shared_pattern |= decision.has_shared_pattern
             if decision.eyes:

@@ -5,5 +5,6 @@ from collections.abc import Callable
 from limbal.imaging.source import SourceImage
 from limbal.results import IrisInstance
 
-# Returns every iris, in descending order of confidence, or raises `NoIris`.
-SegmentIrises = Callable[[SourceImage], list[IrisInstance]]
+# Returns every iris, in descending order of confidence, or raises `NoIris`. Unless the second argument is true, a
+# method may leave the eyelids and the pupil's outline empty.
+SegmentIrises = Callable[[SourceImage, bool], list[IrisInstance]]

@@ -2,8 +2,12 @@
 
 from functools import partial
 
+import cv2
+import numpy as np
+
 from limbal.detection.detector import IrisDetector
 from limbal.detection.refinement import CropPrediction, IrisDetection
+from limbal.geometry import Eyelids
 from limbal.imaging.eyelids import fit_eyelids
 from limbal.imaging.fitting import estimate_off_axis_degrees
 from limbal.imaging.masks import compose_label_map, snap_to_ellipse
@@ -13,23 +17,32 @@ from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.results import IrisInstance, Layer, Stage
 
+# Of a pixel's grey level to the least in GAP_KERNEL, each plus GAP_BLACK_OFFSET. Above it, the lash logit falls.
+MIN_GAP_RATIO, GAP_LOGIT_SLOPE, GAP_BLACK_OFFSET = 1.25, 5.0, 10
+GAP_KERNEL = np.ones((5, 5), np.uint8)
+
 
 def build_method(detection_model: ModelSession, segmentation_model: ModelSession) -> SegmentIrises:
     detector = IrisDetector(detection_model, segmentation_model)
-    return lambda image: [_build_instance(image, detection) for detection in detector.detect_irises(image)]
+    return lambda image, needs_contours: [
+        _build_instance(image, detection, needs_contours) for detection in detector.detect_irises(image)
+    ]
 
 
-def _build_instance(image: SourceImage, detection: IrisDetection) -> IrisInstance:
+def _build_instance(image: SourceImage, detection: IrisDetection, needs_contours: bool) -> IrisInstance:
     prediction = detection.prediction
     window, region_window = prediction.window, prediction.region_window
-    eyelids = fit_eyelids(prediction.visible_logits, prediction.limbus_logits, region_window, detection.limbus)
+    eyelids, outline = Eyelids(), np.empty((0, 2))
+    if needs_contours:
+        eyelids = fit_eyelids(prediction.visible_logits, prediction.limbus_logits, region_window, detection.limbus)
+        outline = trace_pupil_contour(image.grey, detection.pupil, eyelids)
     box, label_map = compose_label_map(
         image.grey.shape,
         (prediction.visible_logits, region_window),
         [
             (Layer.PUPIL, (snap_to_ellipse(prediction.pupil_logits, detection.pupil, region_window), region_window)),
             (Layer.REFLECTION, (prediction.reflection_logits, window)),
-            (Layer.LASH, (prediction.lash_logits, window)),
+            (Layer.LASH, (_open_lash_gaps(prediction), window)),
         ],
     )
     return IrisInstance(
@@ -42,11 +55,20 @@ def _build_instance(image: SourceImage, detection: IrisDetection) -> IrisInstanc
         closed_partner=detection.closed_partner,
         pupil_ellipse=detection.pupil,
         limbus_ellipse=detection.limbus_ellipse,
-        pupil_outline=trace_pupil_contour(image.grey, detection.pupil, eyelids),
+        pupil_outline=outline,
         box=box,
         label_map=label_map,
         build_stages=partial(_build_stages, prediction),
     )
+
+
+def _open_lash_gaps(prediction: CropPrediction) -> np.ndarray:
+    """The network joins dense lashes into one region. A pixel far brighter than those near it is a gap between two."""
+    ratios = cv2.divide(
+        *(cv2.add(levels, GAP_BLACK_OFFSET) for levels in (prediction.crop, cv2.erode(prediction.crop, GAP_KERNEL))),
+        dtype=cv2.CV_32F,
+    )
+    return prediction.lash_logits - GAP_LOGIT_SLOPE * np.maximum(ratios - MIN_GAP_RATIO, 0)
 
 
 def _build_stages(prediction: CropPrediction) -> list[Stage]:

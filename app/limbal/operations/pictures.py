@@ -1,4 +1,4 @@
-"""A mask or an overlay as a PNG. Neither shows the quality verdict, so neither computes it."""
+"""A mask or an overlay as a PNG. Neither shows the quality verdict or the orientation, so neither computes them."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ class RenderMask(Job[EyeParameters, "LocatedIrises"]):
     """Of the iris of `eye`, or else of the most confident one."""
 
     def compute_value(self, context: Context, inputs: Inputs) -> LocatedIrises:
-        return _locate_irises(context, inputs, self.parameters, max_count=1)
+        return _locate_irises(context, inputs, self.parameters, max_count=1, needs_contours=False)
 
     def render_value(self, value: LocatedIrises) -> Outcome[Any]:
         from limbal.rendering.artifacts import encode_mask_png
@@ -41,12 +41,18 @@ class RenderOverlay(Job[EyeParameters, "LocatedIrises"]):
 
 
 def _locate_irises(
-    context: Context, inputs: Inputs, parameters: EyeParameters, max_count: int | None = None
+    context: Context,
+    inputs: Inputs,
+    parameters: EyeParameters,
+    max_count: int | None = None,
+    needs_contours: bool = True,
 ) -> LocatedIrises:
     from limbal.detection.selection import select_single_capture
 
     capture = select_single_capture(inputs[0], parameters.eye)
-    return context.pipeline.locate_irises(capture, parameters, parameters.eye, max_count)
+    return context.pipeline.locate_irises(
+        capture, parameters, parameters.eye, max_count, needs_contours=needs_contours, needs_labels=False
+    )
 
 
 def _build_outcome(located: LocatedIrises, file_name: str, png: bytes) -> Outcome[Any]:

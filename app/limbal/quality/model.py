@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-from pydantic import BaseModel
+from limbal.inference.perceptron import Perceptron, PerceptronWeights
 
 # The score is linear in the log-odds, so that it still ranks captures whose probability is nearly 1.
 EVEN_ODDS_SCORE, SCORE_PER_LOG_ODDS = 30, 6
@@ -13,20 +12,13 @@ EVEN_ODDS_SCORE, SCORE_PER_LOG_ODDS = 30, 6
 MIN_COST_FRACTION = 0.35
 
 
-class VerdictWeights(BaseModel):
-    """Each layer's matrix has a row for each input, and then one of biases.
+class VerdictWeights(PerceptronWeights):
+    """The outputs are the log-odds of a match, and then the logit of each cause's fraction of the cost.
 
     Attributes:
-        minimums, maximums: of each feature. The fit has no evidence beyond them. NaN counts as the minimum.
-        output_layer: gives the log-odds of a match, and then the logit of each cause's fraction of the cost.
         causes: fields of `QualityLimits`.
     """
 
-    features: list[str]
-    minimums: list[float]
-    maximums: list[float]
-    hidden_layer: list[list[float]]
-    output_layer: list[list[float]]
     causes: list[str]
 
 
@@ -41,14 +33,10 @@ class Prediction(NamedTuple):
 class VerdictModel:
     def __init__(self, content: bytes) -> None:
         weights = VerdictWeights.model_validate_json(content)
-        self._features, self._causes = weights.features, weights.causes
-        self._minimums, self._maximums = np.array(weights.minimums), np.array(weights.maximums)
-        self._hidden_layer, self._output_layer = np.array(weights.hidden_layer), np.array(weights.output_layer)
+        self._perceptron, self._causes = Perceptron(weights), weights.causes
 
     def predict_match(self, features: Mapping[str, float]) -> Prediction:
-        inputs = np.fmin(np.fmax([features[name] for name in self._features], self._minimums), self._maximums)
-        hidden = np.maximum(inputs @ self._hidden_layer[:-1] + self._hidden_layer[-1], 0)
-        log_odds, *logits = (hidden @ self._output_layer[:-1] + self._output_layer[-1]).tolist()
+        log_odds, *logits = self._perceptron.compute_outputs(features)
         ranked = sorted(zip(logits, self._causes, strict=True), reverse=True)
         costs = [math.exp(logit - ranked[0][0]) for logit, _ in ranked]
         count = max(sum(cost >= MIN_COST_FRACTION * sum(costs) for cost in costs[:2]), 1)

@@ -17,7 +17,8 @@ MIN_OVERLAP_FRACTION = 0.06
 INNER_RING_FRACTION = 0.19
 
 ROTATION_DEGREES = (np.arange(ROTATION_COUNT) * (360 / ROTATION_COUNT) + 180) % 360 - 180
-IS_SMALL_ROTATION = abs(ROTATION_DEGREES) <= 22.5
+MAX_SMALL_ROTATION_DEGREES = 22.5
+IS_SMALL_ROTATION = abs(ROTATION_DEGREES) <= MAX_SMALL_ROTATION_DEGREES
 
 
 class Spectra(NamedTuple):
@@ -58,6 +59,13 @@ def compute_spectra(code: np.ndarray, correlation_area: float) -> Spectra:
     masks = np.abs(rows) @ _get_fourier_basis(angle_count, 0, OVERLAP_FREQUENCY_COUNT)
     masks[:, 0] *= 0.5**0.5  # unlike the other frequencies, 0 has no negative counterpart
     return Spectra(*(np.ascontiguousarray(values.view(np.complex64).T[:, None]) for values in (signs, masks)))
+
+
+def synthesize_rows(spectra: Spectra, angle_count: int) -> np.ndarray:
+    """(rows, angle_count) float32: one code without its low frequencies, interpolated to `angle_count` angles."""
+    end_frequency = MIN_FREQUENCY + len(spectra.signs)
+    coefficients = np.ascontiguousarray(spectra.signs[:, 0].T).view(np.float32) / end_frequency
+    return coefficients @ _get_fourier_basis(angle_count, MIN_FREQUENCY, end_frequency).T
 
 
 def _correlate_spectra(references: np.ndarray, probes: np.ndarray, first_frequency: int) -> np.ndarray:

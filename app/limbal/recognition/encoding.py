@@ -6,6 +6,7 @@ import math
 import cv2
 import numpy as np
 
+from limbal.inference.manifest import FALLBACK_WEIGHTS, get_bundled_models_directory, read_model
 from limbal.inference.session import open_session
 from limbal.recognition.correlation import (
     IS_SMALL_ROTATION,
@@ -14,17 +15,18 @@ from limbal.recognition.correlation import (
     estimate_correlation_area,
 )
 from limbal.recognition.sheets import Sheet, extract_sheet
-from limbal.recognition.template import Template
+from limbal.recognition.template import Calibration, Template
 from limbal.results import Segmentation
 
 # Increase it whenever a sheet and a model give another template, or a template other bytes.
-ENCODING_VERSION = 1
+ENCODING_VERSION = 2
 # Added before the logarithm, which would otherwise amplify the noise of dark pixels.
 BLACK_OFFSET = 10
 # Rays by rings. The illumination is a mean along one ring, so that circular edges, which every eye has, cancel.
-EROSION_BOX, ILLUMINATION_BOX, CONTRAST_BOX = (5, 3), (25, 1), (25, 9)
+EROSION_BOX, ILLUMINATION_BOX, CONTRAST_BOX = (3, 1), (25, 1), (25, 9)
 # In log levels. Keeps the rounding noise of a blank iris from being amplified into texture.
 CONTRAST_FLOOR = 0.008
+CONTRAST_LAG, INNER_RINGS, OUTER_RINGS = 3, slice(2, 7), slice(14, 28)
 
 _LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + BLACK_OFFSET)
 _EROSION_KERNEL = np.ones(EROSION_BOX[::-1], np.uint8)
@@ -49,13 +51,25 @@ def standardize_sheet(levels: np.ndarray) -> np.ndarray:
     return np.stack([texture[:, _PADDING:-_PADDING], weights[:, _PADDING:-_PADDING]])
 
 
+def _measure_contrast(levels: np.ndarray) -> float:
+    """The logarithm of the mean step between valid samples CONTRAST_LAG rays apart, over their level."""
+    first, second = levels[:, CONTRAST_LAG:], levels[:, :-CONTRAST_LAG]
+    is_valid = cv2.min(first, second)
+    step, level = (cv2.mean(values, is_valid)[0] for values in (cv2.absdiff(first, second), first))
+    return math.log(step / (level + BLACK_OFFSET) + CONTRAST_FLOOR / 4)
+
+
 class IrisEncoder:
     """`identity` is a hash that two encoders share only if they give the same templates."""
 
     def __init__(self, model: bytes) -> None:
         self.identity = hashlib.sha256(model + bytes([ENCODING_VERSION])).hexdigest()
         self._session = open_session(model)
-        self._threshold_score = float(self._session.get_modelmeta().custom_metadata_map["threshold_score"])
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        if "pattern_model" not in metadata:
+            fallback = open_session(read_model(get_bundled_models_directory(FALLBACK_WEIGHTS), "iris_code"))
+            metadata = fallback.get_modelmeta().custom_metadata_map | metadata
+        self.calibration = Calibration(float(metadata["threshold_score"]), metadata["pattern_model"])
 
     def encode_iris(self, result: Segmentation) -> Template:
         return self.encode_sheet(extract_sheet(result))
@@ -70,8 +84,9 @@ class IrisEncoder:
         # Each product of two bits counts twice in a code's score against itself.
         symmetry = float(max(mirror_score, rotation_score)) / math.sqrt(2)
         bits = np.packbits([code > 0, code < 0]).tobytes()
-        patch = sheet.pupil_patch.tobytes()
-        return Template(code.shape, bits, patch, area, symmetry, sheet.periodic_fraction, self._threshold_score)
+        inner, outer = (_measure_contrast(sheet.levels[rings]) for rings in (INNER_RINGS, OUTER_RINGS))
+        patch, periodic_fraction = sheet.pupil_patch.tobytes(), sheet.periodic_fraction
+        return Template(code.shape, bits, patch, area, symmetry, periodic_fraction, inner, outer, self.calibration)
 
     def _compute_code(self, planes: np.ndarray) -> np.ndarray:
         """A response between -1 and 1 has an unreliable sign, and is masked."""

@@ -4,13 +4,11 @@ import math
 
 import numpy as np
 
-from limbal.recognition.matching import MATCH_THRESHOLD
+from limbal.recognition.matching import DISTANCE_PER_DECADE, MATCH_THRESHOLD
 
 FALSE_MATCH_RATE = 0.001
 # An encoder's training scales its distances so that MATCH_THRESHOLD has this false-match rate on its sources.
 THRESHOLD_FALSE_MATCH_RATE = 3e-7
-# The impostor distances have an exponential tail: the rate falls tenfold over at most this distance.
-DISTANCE_PER_DECADE = 0.01
 DUPLICATE_DISTANCE = 0.3  # far beyond the impostor tail
 
 

@@ -3,6 +3,8 @@
 A pupil has no texture of its own. So what two pupils share lies over the eyes, and over the irises too.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -18,12 +20,18 @@ HIGH_PASS_BOX = 7, 7
 MARGIN_KERNEL = np.ones((5, 5), np.uint8)
 MIN_REFLECTION_STEP = 40  # grey levels above the pupil's median
 MAX_OFFSET = 4  # samples
-# Two pupils share an overlay if this many samples have this correlation.
-MIN_SAMPLE_COUNT, MIN_CORRELATION = 60, 0.5
-# The fraction that the pupils of one sensor share without any overlay.
-BASELINE_FRACTION = 0.025
+# Added to the number of samples that two patches share, so that a small overlap has a small correlation.
+PRIOR_SAMPLE_COUNT = 20
 
 _OFFSETS = np.linspace(-PATCH_EXTENT / 2, PATCH_EXTENT / 2, PATCH_SIZE, dtype=np.float32)
+
+
+class SharedOverlay(NamedTuple):
+    """Of two pupil patches at their best offset. `covariance` is in units of the irises' variance."""
+
+    correlation: float
+    covariance: float
+    sample_count: float
 
 
 def _apply_high_pass(levels: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -47,8 +55,7 @@ def extract_pupil_patch(crop: np.ndarray, iris_mask: np.ndarray, pupil: Ellipse,
     return np.rint(PATCH_UNIT * patch.clip(-limit, limit)).astype(np.int8)
 
 
-def estimate_overlay_fraction(reference_patch: bytes, probe_patch: bytes) -> float:
-    """The covariance of two pupil patches at their best offset, over the irises' variance; 0 if chance explains it."""
+def measure_shared_overlay(reference_patch: bytes, probe_patch: bytes) -> SharedOverlay:
     reference, probe = (
         np.frombuffer(patch, np.int8).reshape(PATCH_SIZE, -1) / np.float32(PATCH_UNIT)
         for patch in (reference_patch, probe_patch)
@@ -64,5 +71,9 @@ def estimate_overlay_fraction(reference_patch: bytes, probe_patch: bytes) -> flo
             (reference_mask, probe**2),
         )
     )
-    is_shared = (products**2 > MIN_CORRELATION**2 * reference_energies * probe_energies) & (counts > MIN_SAMPLE_COUNT)
-    return float(np.max(products / np.maximum(counts, 1) - BASELINE_FRACTION, initial=0, where=is_shared))
+    counts = np.maximum(counts, 0)
+    correlations = (
+        products / np.sqrt(abs(reference_energies * probe_energies) + 1e-3) * counts / (counts + PRIOR_SAMPLE_COUNT)
+    )
+    best = int(correlations.argmax())
+    return SharedOverlay(correlations.item(best), products.item(best) / max(counts.item(best), 1), counts.item(best))

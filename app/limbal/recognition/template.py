@@ -4,7 +4,7 @@ import math
 import struct
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 if TYPE_CHECKING:
     import numpy as np
@@ -13,7 +13,19 @@ if TYPE_CHECKING:
 
 # Above these, a pattern lies over the iris. Clean irises stay below 0.08 and 6.
 MAX_PERIODIC_FRACTION, MAX_SYMMETRY = 0.1, 6.5
-_HEADER = struct.Struct("<3H4d")
+_HEADER = struct.Struct("<3H5d")
+
+
+class Calibration(NamedTuple):
+    """Fitted to one encoder, and stored in its model file.
+
+    Attributes:
+        threshold_score: the score that maps to the distance MATCH_THRESHOLD.
+        pattern_model: the JSON of `limbal.recognition.evidence`'s model.
+    """
+
+    threshold_score: float
+    pattern_model: str
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Template:
         pupil_patch: that of its sheet, as is `periodic_fraction`.
         correlation_area: the number of bits for each independent one.
         symmetry: the code's best score against its own mirror image or a rotation of itself.
-        threshold_score: the score that its encoder maps to the distance MATCH_THRESHOLD.
+        inner_contrast, outer_contrast: the logarithms of the texture's relative amplitude in those rings.
     """
 
     shape: tuple[int, int, int]
@@ -35,7 +47,9 @@ class Template:
     correlation_area: float
     symmetry: float
     periodic_fraction: float
-    threshold_score: float
+    inner_contrast: float
+    outer_contrast: float
+    calibration: Calibration = field(repr=False)
 
     @property
     def has_pattern(self) -> bool:
@@ -61,11 +75,11 @@ class Template:
 
     def to_bytes(self) -> bytes:
         """For a cache under the encoder's `identity`: unlike a sheet's, this format may change."""
-        scalars = self.correlation_area, self.symmetry, self.periodic_fraction, self.threshold_score
+        scalars = self.correlation_area, self.symmetry, self.periodic_fraction, self.inner_contrast, self.outer_contrast
         return _HEADER.pack(*self.shape, *scalars) + self.bits + self.pupil_patch
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
+    def from_bytes(cls, content: bytes, calibration: Calibration) -> Self:
         values = _HEADER.unpack_from(content)
         end = _HEADER.size + math.prod(values[:3]) // 4
-        return cls(values[:3], content[_HEADER.size : end], content[end:], *values[3:])
+        return cls(values[:3], content[_HEADER.size : end], content[end:], *values[3:], calibration)  # type: ignore[call-arg]

@@ -154,7 +154,7 @@ class EyeFollower:
     ) -> tuple[list[EyeObservation], bool]:
         """`followed_eyes` and the detected ones, with their sides; and whether the frame shows a closed eye."""
         try:
-            located = self.pipeline.locate_irises(Capture(source.pixels), self._image_parameters)
+            located = self.pipeline.locate_irises(Capture(source.pixels), self._image_parameters, needs_contours=False)
         except NoIris as error:
             return followed_eyes, error.reason == "eye_closed" and not followed_eyes
         eyes = list(followed_eyes)

@@ -43,8 +43,7 @@ def _load_context(reader: BinaryIO) -> Context:
     (settings, weights_name, models), _ = _read_frame(reader)
     context = build_context(settings, opens_gallery=True)
     context.pipeline.weights_name, context.pipeline.stored_models = weights_name, models
-    for method in settings.methods:
-        context.pipeline.load_method(method)
+    context.pipeline.preload_models(settings.methods)
     if context.registry:
         context.registry.get_replica().start_loading()
     return context

@@ -1,18 +1,23 @@
+import re
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 import torch
 
 import limbal
 from benchmarks.degradations import add_noise
-from limbal.inference.manifest import get_bundled_models_directory, read_manifest
-from tests.recognition.support import encode_fixture, segment_fixture
+from limbal.inference.manifest import get_bundled_models_directory, read_manifest, read_model
+from limbal.recognition.encoding import IrisEncoder
+from limbal.recognition.sheets import Sheet
+from tests.recognition.support import encode_fixture, get_encoder, segment_fixture
 from tests.support.eyes import SUBJECTS, load_eye
 from training.iris_code import trainer
 from training.iris_code.__main__ import main
-from training.iris_code.batches import SheetSet
+from training.iris_code.extraction import IrisSet
 from training.iris_code.recipe import Source, load_recipe
 
 
@@ -33,12 +38,21 @@ def write_dataset(directory, image_count):
 
 
 def run_training(models_directory, *arguments):
-    main([*map(str, ["--models", models_directory, "--work", models_directory.parent / "work", *arguments])])
+    main(
+        [
+            *map(
+                str,
+                ["--models", models_directory, "--work", models_directory.parent / "work", "--patterns", 6, *arguments],
+            )
+        ]
+    )
 
 
-def test_the_open_recipe_reads_no_image_and_gives_the_bundled_encoder(models_directory):
-    run_training(models_directory, "--recipe", "open")
-    assert read_manifest(models_directory).models["iris_code"].trained_on == []
+def test_the_open_recipe_reads_no_image_and_gives_the_bundled_codes(models_directory, tmp_path):
+    recipe = Path(trainer.__file__).with_name("open.toml").read_text()
+    (tmp_path / "small.toml").write_text(re.sub(r"rendered_eye_count = \d+", "rendered_eye_count = 3", recipe))
+    run_training(models_directory, "--recipe", tmp_path / "small.toml")
+    assert read_manifest(models_directory).models["iris_code"].trained_on == ["synthetic"]
     template = limbal.Segmenter(models_directory).pipeline.iris_encoder.encode_iris(segment_fixture("grey"))
     assert np.mean(template.code == encode_fixture("grey", "open").code) > 0.999
 
@@ -54,6 +68,12 @@ def test_an_encoder_trained_on_a_directory_is_served(models_directory, tmp_path)
     assert [segmenter.compare(first, probe).match for probe in (add_noise(first), second)] == [True, False]
 
 
+def test_an_encoder_without_a_pattern_model_takes_that_of_the_open_weights():
+    model = onnx.load_from_string(read_model(get_bundled_models_directory(), "iris_code"))
+    onnx.helper.set_model_props(model, {"threshold_score": "7.44"})
+    assert IrisEncoder(model.SerializeToString()).calibration == (7.44, get_encoder("open").calibration.pattern_model)
+
+
 def test_a_directory_without_genuine_pairs_is_refused(models_directory, tmp_path, capsys):
     with pytest.raises(SystemExit):
         run_training(models_directory, write_dataset(tmp_path / "sensor", 1))
@@ -62,7 +82,11 @@ def test_a_directory_without_genuine_pairs_is_refused(models_directory, tmp_path
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     recipe = load_recipe("research").model_copy(update={"steps": 4, "sources": [Source(directory=tmp_path)]})
-    sheets = [SheetSet(np.random.default_rng(0).integers(1, 250, (4, 32, 256), np.uint8), np.arange(4) // 2)]
+    sheets = [
+        IrisSet(
+            [], list(map(Sheet, np.random.default_rng(0).integers(1, 250, (4, 32, 256), np.uint8))), np.arange(4) // 2
+        )
+    ]
     monkeypatch.setattr(trainer, "CHECKPOINT_INTERVAL", 2)
     expected = trainer.train_network(recipe, sheets, tmp_path / "whole.pt").state_dict()
     write_checkpoint = trainer.write_atomically

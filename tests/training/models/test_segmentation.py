@@ -1,11 +1,6 @@
 import torch
 
-from training.models.segmentation import merge_patches, shuffle_pixels_2x, split_patches
-
-
-def test_pixel_shuffle_equals_pytorchs():
-    planes = torch.randn(3, 8, 5, 7)
-    assert torch.equal(shuffle_pixels_2x(planes), torch.pixel_shuffle(planes, 2))
+from training.models.segmentation import merge_patches, split_patches
 
 
 def test_patches_are_split_and_merged_as_in_pytorch():

@@ -36,7 +36,7 @@ MAX_PUPIL_EXTENT = 0.85
 
 def build_method(detection_model: ModelSession, first_unet: ModelSession, second_unet: ModelSession) -> SegmentIrises:
     detector = IrisDetector(detection_model, first_unet)
-    return lambda image: [_build_instance(image, detection, second_unet) for detection in detector.detect_irises(image)]
+    return lambda image, _: [_build_instance(image, found, second_unet) for found in detector.detect_irises(image)]
 
 
 def predict_thin_lashes(second_unet: ModelSession, crop: np.ndarray) -> np.ndarray:

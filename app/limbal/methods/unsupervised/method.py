@@ -39,7 +39,7 @@ SCORE_TEMPERATURE = 3.0
 
 
 def build_method() -> SegmentIrises:
-    return segment_irises
+    return lambda image, _: segment_irises(image)
 
 
 def segment_irises(image: SourceImage) -> list[IrisInstance]:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from limbal.imaging.occlusion import find_opaque_objects
+from limbal.methods.unsupervised.opaque_objects import find_opaque_objects
 
 # An eyelash is darker than these fractions of its horizontal neighbourhood and of the iris's median.
 LASH_LOCAL_RATIO, LASH_IRIS_RATIO = 0.82, 0.8

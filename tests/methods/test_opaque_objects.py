@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import limbal
-from limbal.imaging.occlusion import find_opaque_objects
+from limbal.methods.unsupervised.opaque_objects import find_opaque_objects
 
 
 @pytest.mark.parametrize("method", ["fast", "hybrid", "unsupervised"])

@@ -1,0 +1,42 @@
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from limbal.inference.perceptron import Perceptron
+from limbal.recognition.matching import MATCH_THRESHOLD, match_templates
+from limbal.schemas.options import WEIGHT_SETS
+from tests.recognition.support import get_encoder, segment_fixture
+from tests.support.eyes import SUBJECTS
+from training.iris_code.extraction import crop_iris
+from training.iris_code.pattern_model import EYES_PER_PATTERN, PATTERN_FALSE_MATCH_RATE, Pair, fit_pattern_model
+from training.iris_code.patterns import sample_pattern
+
+
+@cache
+def build_patterned_sheets(seed):
+    rng = np.random.default_rng([1, seed])
+    pattern, results = sample_pattern(rng), map(segment_fixture, SUBJECTS)
+    return [pattern.apply_to(rng, crop_iris(result.source, result.iris)).unwrap_iris() for result in results]
+
+
+@pytest.mark.parametrize("weights", WEIGHT_SETS)
+def test_random_patterns_bring_different_irises_together_and_none_matches(weights):
+    matches = [
+        match_templates(*pair)
+        for seed in range(40)
+        for pair in combinations(map(get_encoder(weights).encode_sheet, build_patterned_sheets(seed)), 2)
+    ]
+    assert sum(match.distance < MATCH_THRESHOLD for match in matches) > 20
+    assert not any(match.is_match for match in matches)
+
+
+def test_the_fitted_model_passes_the_stated_fraction_of_patterned_pairs():
+    rng, pattern_count = np.random.default_rng(0), 100
+    pairs = [Pair(is_genuine, 10, {"inner_score": rng.normal(4 * is_genuine)}) for is_genuine in [True, False] * 2000]
+    model = Perceptron(fit_pattern_model(pairs, pattern_count, 7))
+    passed = [pair.is_genuine for pair in pairs if model.compute_outputs(pair.features)[0] > 0]
+    pair_count = pattern_count * EYES_PER_PATTERN * (EYES_PER_PATTERN - 1) / 2
+    assert passed.count(False) == pytest.approx(PATTERN_FALSE_MATCH_RATE * pair_count, abs=2)
+    assert passed.count(True) > 1800
