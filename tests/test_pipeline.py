@@ -57,14 +57,21 @@ def test_the_gaze_angle_follows_the_foreshortening():
     assert off_axis == pytest.approx(np.degrees(np.arccos(0.78)), abs=8)
 
 
-def test_a_mask_runs_the_orientation_network_only_to_select_an_eye(eye):
-    def render_mask(**parameters):
-        pipeline, job = limbal.Segmenter().pipeline, RenderMask(EyeParameters(**parameters), renders=True)
-        (png,) = job.run(Context(pipeline, limbal.NoIris), job.read_inputs([eye.image])).body
-        return cv2.imdecode(np.frombuffer(png, np.uint8), 0) > 0, {"_orientation_model", "verdict_model"} & {
-            *vars(pipeline)
-        }
+@pytest.mark.parametrize("quarter_turns", [0, 1])
+def test_a_mask_equals_that_of_a_result_and_needs_no_verdict(eye, quarter_turns):
+    image = np.rot90(eye.image, quarter_turns)
+    pipeline, job = limbal.Segmenter().pipeline, RenderMask(EyeParameters(), renders=True)
+    (png,) = job.run(Context(pipeline, limbal.NoIris), job.read_inputs([image])).body
+    assert np.array_equal(cv2.imdecode(np.frombuffer(png, np.uint8), 0) > 0, limbal.segment(image).mask)
+    assert "verdict_model" not in vars(pipeline)
 
-    (mask, loaded_models), (_, loaded_models_with_eye) = render_mask(), render_mask(eye="left")
-    assert np.array_equal(mask, limbal.segment(eye.image).mask)
-    assert (loaded_models, loaded_models_with_eye) == (set(), {"_orientation_model"})
+
+@pytest.mark.parametrize("name", ["grey", "colour"])
+@pytest.mark.parametrize("quarter_turns", [1, 2, 3])
+def test_a_rotated_eye_gets_the_mask_of_the_upright_one(name, quarter_turns):
+    image = load_eye(name).image
+    upright, rotated = (
+        np.rot90(limbal.segment(image).mask, quarter_turns),
+        limbal.segment(np.rot90(image, quarter_turns)).mask,
+    )
+    assert (upright & rotated).sum() / (upright | rotated).sum() > 0.94

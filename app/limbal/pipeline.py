@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from importlib import import_module
@@ -13,6 +14,7 @@ from limbal import __version__
 from limbal.detection.eye_pairs import EyePosition, assign_eye_positions
 from limbal.detection.orientation import predict_orientation_logits
 from limbal.detection.selection import EyeLabel, select_irises, select_single_capture
+from limbal.errors import NoIris
 from limbal.formats.capture import CROP_WIDTH, CROPPED, MASKED, Capture
 from limbal.formats.containers import decode_capture
 from limbal.formats.images.decoding import DecodedImage
@@ -158,23 +160,27 @@ class Pipeline:
         max_count: int | None = None,
         *,
         needs_contours: bool = True,
-        needs_labels: bool = True,
     ) -> LocatedIrises:
         """The iris of `eye`, or else the `max_count` most confident irises.
 
         Args:
             needs_contours: if false, the eyelids and the pupil's outline may be empty.
-            needs_labels: if false, the sides and orientations are found only where an eye must be selected.
         """
         method = self.load_method(parameters.method)
         start_time = time.perf_counter()
         source, decoded = self.decode_source(capture, parameters)
         timings_ms = {"decode": _measure_milliseconds(start_time)}
         start_time = time.perf_counter()
-        found = method.segment_irises(source, needs_contours)
         mirrored = capture.mirrored if capture.horizontal_orientation else bool(parameters.mirrored)
-        is_labelled = needs_labels or eye or capture.eye
-        positions = self.assign_positions(found, source, mirrored) if is_labelled else [EyePosition()] * len(found)
+        found = method.segment_irises(source, needs_contours)
+        positions = self.assign_positions(found, source, mirrored)
+        degrees, *other_degrees = {position.orientation_degrees for position in positions}
+        if degrees and not other_degrees and METHOD_MODELS[parameters.method]:
+            # The networks are most exact on an upright eye.
+            source.quarter_turns = degrees // 90
+            with suppress(NoIris):
+                found = method.segment_irises(source, needs_contours)
+                positions = self.assign_positions(found, source, mirrored)
         selected = select_irises(found, positions, capture.eye, eye)
         selected = sorted(selected[:max_count], key=lambda entry: entry[0].limbus.x)
         irises, labels = [iris for iris, _ in selected], [label for _, label in selected]

@@ -6,13 +6,13 @@ import pytest
 
 import limbal
 from benchmarks.faults import draw_object, lower_upper_eyelid
+from limbal.schemas.options import WEIGHT_SETS
 from tests.support.eyes import load_eye
 
 
-@pytest.fixture(scope="module")
-def segment():
-    """The `research` segmenter was not trained on these faults."""
-    return limbal.Segmenter(weights="open").segment
+@pytest.fixture(scope="module", params=WEIGHT_SETS)
+def segment(request):
+    return limbal.Segmenter(weights=request.param).segment
 
 
 @pytest.mark.parametrize(("kind", "level"), [("padding", 40), ("padding", 128), ("padding", 200), ("glare", 235)])
@@ -22,6 +22,13 @@ def test_an_object_is_left_out_of_the_mask(segment, eye, kind, level):
     mask = segment(np.where(is_covered, np.uint8(level), eye.image)).mask
     assert mask[is_covered & original.mask].mean() < 0.1
     assert mask.sum() > 0.5 * original.mask.sum()
+
+
+@pytest.mark.parametrize("level", [0, 255])
+def test_text_is_left_out_of_the_mask(segment, eye, level):
+    original = segment(eye.image)
+    is_covered = draw_object(np.random.default_rng(0), original, "text") > 0
+    assert segment(np.where(is_covered, np.uint8(level), eye.image)).mask[is_covered & original.mask].mean() < 0.1
 
 
 def test_a_half_covered_pupil_keeps_its_radius(segment):

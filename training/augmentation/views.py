@@ -84,7 +84,7 @@ def sample_strength(rng: Rng) -> float:
 def sample_orientation(rng: Rng, strength: float) -> np.ndarray:
     """Return a (2, 2) roll, stretch and mirror with a determinant of 1 or -1."""
     roll = rng.normal(0, 0.38 if sample_bernoulli(rng, 0.1 + 0.3 * strength) else 0.07)
-    roll += rng.integers(1, 4) * np.pi / 2 * sample_bernoulli(rng, 0.12)
+    roll += rng.integers(1, 4) * np.pi / 2 * sample_bernoulli(rng, 0.07)
     stretch = np.exp(rng.normal(0, 0.12 if sample_bernoulli(rng, 0.25 * strength) else 0.012))
     axis = build_rotation(rng.normal(0, 0.6))
     return build_rotation(roll) @ axis @ np.diag([stretch, 1 / stretch]) @ axis.T @ np.diag([rng.choice([-1, 1]), 1])

@@ -3,10 +3,11 @@
 import hashlib
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from limbal.errors import ConfigurationError
@@ -20,7 +21,10 @@ from limbal.pipeline import Pipeline
 from limbal.recognition.sheets import Sheet, unwrap_crop
 from limbal.results import IrisInstance
 from training.iris_code.recipe import Source
+from training.synthetic.fields import sample_log_uniform
 from training.verdict.captures import locate_iris, render_groups
+
+RENDERED_TEXTURE_GAINS, RENDERED_NOISE = (0.12, 1.0), 0.8  # the noise is in grey levels
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,16 @@ def crop_iris(source: SourceImage, iris: IrisInstance) -> IrisCrop:
     return IrisCrop(levels, mask, *map(window.map_ellipse_from_image, (iris.pupil_ellipse, iris.limbus_ellipse)))
 
 
+def fade_texture(crop: IrisCrop, eye_seed: int, capture_seed: int) -> IrisCrop:
+    """Rendered irises have strong texture, but many real ones show little more than the sensor's noise."""
+    gain = sample_log_uniform(np.random.default_rng(eye_seed), *RENDERED_TEXTURE_GAINS)
+    weights, levels = crop.mask / np.float32(255), crop.levels.astype(np.float32)
+    means = cv2.blur(levels * weights, (13, 13)) / (cv2.blur(weights, (13, 13)) + 1e-6)
+    levels += weights * (1 - gain) * (means - levels)
+    levels += np.random.default_rng([eye_seed, capture_seed]).normal(0, RENDERED_NOISE, levels.shape)
+    return replace(crop, levels=np.rint(levels).clip(0, 255).astype(np.uint8))
+
+
 def load_irises(source: Source, models_directory: Path, work_directory: Path) -> IrisSet:
     """Of the images that have an `eye` and show an iris."""
     images = _list_files(source) if source.directory else _render_images(source)
@@ -65,7 +79,8 @@ def load_irises(source: Source, models_directory: Path, work_directory: Path) ->
         pipeline, crops, eyes = Pipeline(models_directory), [], []
         for eye, image in images:
             if located := locate_iris(pipeline, image):
-                crops.append(crop_iris(located.source, located.irises[0]))
+                crop = crop_iris(located.source, located.irises[0])
+                crops.append(crop if source.directory else fade_texture(crop, int(eye), len(crops)))
                 eyes.append(eye)
         write_atomically(path, pickle.dumps(IrisSet(crops, [crop.unwrap_iris() for crop in crops], np.array(eyes))))
     irises: IrisSet = pickle.loads(path.read_bytes())

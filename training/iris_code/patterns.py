@@ -1,4 +1,4 @@
-"""Random patterns that many captures share: printed lenses, reflections, dirt, watermarks and stripes."""
+"""Random patterns that many captures share: printed lenses, reflections, dirt, watermarks, stripes and paint."""
 
 import math
 from collections.abc import Callable
@@ -56,6 +56,7 @@ class SharedPattern:
         clear_radius: of a lens, in iris radii; 0 for a pattern that lies over the pupil too.
         opacity: the fraction of the iris's texture that it hides.
         window: of a reflection on a part of the cornea: its centre and half sides, in iris radii.
+        is_paint: it covers the iris's mask, give or take a pixel, and nothing else.
     """
 
     texture: np.ndarray
@@ -64,6 +65,7 @@ class SharedPattern:
     clear_radius: float = 0.0
     opacity: float = 0.0
     window: tuple[float, float, float, float] | None = None
+    is_paint: bool = False
 
     def apply_to(self, rng: Rng, crop: IrisCrop) -> IrisCrop:
         limbus, levels = crop.limbus.circle, crop.levels.astype(np.float32)
@@ -78,6 +80,10 @@ class SharedPattern:
             # Over a pupil that is wider than the lens's clear zone, nothing would be left of the iris.
             radius = max(self.clear_radius * limbus.r, crop.pupil.major + 0.22 * (limbus.r - crop.pupil.major))
             weight = ((compute_elliptical_radius(crop.pupil, *grid) * crop.pupil.circle.r - radius) / 2).clip(0, 1)
+        if self.is_paint:
+            weight = cv2.warpAffine(
+                crop.mask / np.float32(255), np.c_[np.eye(2), rng.normal(0, 0.7, 2)], levels.shape[::-1]
+            )
         if self.window:
             x, y, half_width, half_height = (limbus.r * value for value in self.window)
             rows, columns = np.indices(levels.shape, sparse=True)
@@ -106,6 +112,8 @@ def sample_pattern(rng: Rng) -> SharedPattern:
         window = 0.55 * math.cos(direction), 0.55 * math.sin(direction), half_width, half_height
         texture = _sample_texture(rng, _generate_waves if sample_bernoulli(rng, 0.7) else _generate_noise, 0.04, 0.25)
         return SharedPattern(texture, angle, rng.uniform(0, 0.02), window=window)
+    if sample_bernoulli(rng, 0.06):
+        return SharedPattern(np.zeros((TEXTURE_SIZE,) * 2, np.float32), 0, 0, opacity=1, is_paint=True)
     generate = (_generate_noise, _generate_noise, _generate_tiles, _generate_waves, _generate_waves, _generate_rows)[
         rng.integers(6)
     ]

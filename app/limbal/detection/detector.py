@@ -20,7 +20,7 @@ FINE_SIZES = (256, 512)
 # The coarse level counts only if every proposal has this logit, and a radius of this fraction of the longer side.
 MIN_COARSE_LOGIT, MIN_COARSE_RADIUS = 3.0, 0.07
 MIN_RADIUS = 4.5  # pixels
-MIN_LONE_IRIS_CONFIDENCE = 0.7  # to end the search
+MIN_LONE_IRIS_CONFIDENCE = 0.65  # to end the search
 # Input pixels: a smaller coarse proposal is dropped, and a smaller one of any level is magnified.
 MIN_RELIABLE_RADIUS, MIN_PRECISE_RADIUS = 2.8, 6.0
 MIN_MAGNIFIED_LOGIT = -2.5
@@ -50,7 +50,7 @@ class IrisDetector:
     def detect_irises(self, image: SourceImage) -> list[IrisDetection]:
         """Every iris in `image`, in descending order of confidence. Raises `NoIris` if there is none."""
         if image.pixels.ndim == 3 and not self.segmentation_model.chroma_scale:
-            image = SourceImage(compute_red_weighted_grey(image.pixels), image.expected_limbus)
+            image = SourceImage(compute_red_weighted_grey(image.pixels), image.expected_limbus, image.quarter_turns)
         state = _SearchState(image)
         self._search_pyramid(state)
         if not state.detections:

@@ -64,7 +64,7 @@ class IrisDetection:
 def predict_crop(model: ModelSession, image: SourceImage, window: Window) -> CropPrediction:
     crop = image.sample_grey(window)
     chroma = image.sample_chroma(window.resize(model.chroma_scale)) if model.chroma_scale else None
-    regions, (lash, reflection), objectness = model.predict(crop, chroma)
+    regions, (lash, reflection), objectness = _predict_upright(model, crop, chroma, image.quarter_turns)
     (visible, visible_contour), (pupil, _), (limbus, contour) = (
         keep_largest_component(cv2.resize(region, None, fx=2, fy=2)) for region in regions
     )
@@ -81,6 +81,20 @@ def predict_crop(model: ModelSession, image: SourceImage, window: Window) -> Cro
         reflection,
         objectness.item(),
     )
+
+
+def _predict_upright(
+    model: ModelSession, crop: np.ndarray, chroma: np.ndarray | None, quarter_turns: int
+) -> list[np.ndarray]:
+    if not quarter_turns:
+        return model.predict(crop, chroma)
+
+    def rotate_planes(planes: np.ndarray, count: int) -> np.ndarray:
+        return np.ascontiguousarray(np.rot90(planes, count, (-2, -1)))
+
+    upright_chroma = None if chroma is None else rotate_planes(chroma, quarter_turns)
+    *maps, objectness = model.predict(rotate_planes(crop, quarter_turns), upright_chroma)
+    return [*(rotate_planes(planes, -quarter_turns) for planes in maps), objectness]
 
 
 def refine_proposal(
@@ -138,9 +152,7 @@ def validate_geometry(prediction: CropPrediction, limbus: Circle) -> IrisDetecti
     if pupil_scale < 1:
         pupil = replace(pupil, major=pupil_scale * pupil.major, minor=pupil_scale * pupil.minor)
     iris_logits = cv2.min(prediction.visible_logits, -prediction.pupil_logits)
-    expected_iou = compute_expected_iou(compute_sigmoid(iris_logits)) * math.sqrt(
-        compute_expected_iou(pupil_probabilities)
-    )
+    expected_iou = compute_expected_iou(compute_sigmoid(iris_logits)) * compute_expected_iou(pupil_probabilities)
     ellipse = Ellipse(ellipse.x, ellipse.y, ellipse.major + CONTOUR_INSET, ellipse.minor + CONTOUR_INSET, ellipse.angle)
     confidence = expected_iou / (1 + math.exp(-prediction.objectness_logit))
     return IrisDetection(prediction, pupil, limbus, window.map_ellipse_to_image(ellipse), confidence)

@@ -16,10 +16,12 @@ class SourceImage:
         grey: its (H, W) luma.
         content_box: the rows and columns that are not padding.
         expected_limbus: where a cropped record's geometry puts the iris.
+        quarter_turns: clockwise, by which its eyes are known to be rotated. Networks then see them upright.
     """
 
-    def __init__(self, pixels: np.ndarray, expected_limbus: Circle | None = None) -> None:
+    def __init__(self, pixels: np.ndarray, expected_limbus: Circle | None = None, quarter_turns: int = 0) -> None:
         self.pixels, self.grey, self.expected_limbus = pixels, convert_to_grey(pixels), expected_limbus
+        self.quarter_turns = quarter_turns
         self.content_box = find_content_box(self.grey)
         self._pyramid = ImagePyramid(self.grey[self.content_box])
 

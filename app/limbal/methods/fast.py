@@ -17,8 +17,10 @@ from limbal.inference.session import ModelSession
 from limbal.methods import SegmentIrises
 from limbal.results import IrisInstance, Layer, Stage
 
-# Of a pixel's grey level to the least in GAP_KERNEL, each plus GAP_BLACK_OFFSET. Above it, the lash logit falls.
-MIN_GAP_RATIO, GAP_LOGIT_SLOPE, GAP_BLACK_OFFSET = 1.25, 5.0, 10
+# A gap's least grey level, over the iris's median and over the least in GAP_KERNEL, each plus GAP_BLACK_OFFSET.
+MIN_GAP_LEVEL, MIN_GAP_RATIO, GAP_BLACK_OFFSET = 0.75, 1.25, np.float32(10)
+# The most that a gap lowers the logit. That of an opaque object is higher.
+MAX_GAP_LOGIT = 5.0
 GAP_KERNEL = np.ones((5, 5), np.uint8)
 
 
@@ -63,12 +65,15 @@ def _build_instance(image: SourceImage, detection: IrisDetection, needs_contours
 
 
 def _open_lash_gaps(prediction: CropPrediction) -> np.ndarray:
-    """The network joins dense lashes into one region. A pixel far brighter than those near it is a gap between two."""
-    ratios = cv2.divide(
-        *(cv2.add(levels, GAP_BLACK_OFFSET) for levels in (prediction.crop, cv2.erode(prediction.crop, GAP_KERNEL))),
-        dtype=cv2.CV_32F,
-    )
-    return prediction.lash_logits - GAP_LOGIT_SLOPE * np.maximum(ratios - MIN_GAP_RATIO, 0)
+    """The network joins dense lashes. A pixel of the iris's level beside a far darker one is a gap between two."""
+    crop, logits = prediction.crop, prediction.lash_logits
+    is_clear = (prediction.visible_logits > 0) & (prediction.pupil_logits < 0) & (logits[::2, ::2] < 0)
+    if not (clear_levels := np.sort(crop[::2, ::2][is_clear], kind="stable").tobytes()):
+        return logits
+    levels = crop + GAP_BLACK_OFFSET
+    excess_ratios = (levels / (cv2.erode(crop, GAP_KERNEL) + GAP_BLACK_OFFSET) - MIN_GAP_RATIO).clip(0, 1)
+    is_bright = levels > MIN_GAP_LEVEL * (clear_levels[len(clear_levels) // 2] + GAP_BLACK_OFFSET)
+    return logits - MAX_GAP_LOGIT * excess_ratios * is_bright
 
 
 def _build_stages(prediction: CropPrediction) -> list[Stage]:

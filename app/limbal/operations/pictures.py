@@ -1,4 +1,4 @@
-"""A mask or an overlay as a PNG. Neither shows the quality verdict or the orientation, so neither computes them."""
+"""A mask or an overlay as a PNG. Neither shows the quality verdict, so neither computes it."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -50,9 +50,7 @@ def _locate_irises(
     from limbal.detection.selection import select_single_capture
 
     capture = select_single_capture(inputs[0], parameters.eye)
-    return context.pipeline.locate_irises(
-        capture, parameters, parameters.eye, max_count, needs_contours=needs_contours, needs_labels=False
-    )
+    return context.pipeline.locate_irises(capture, parameters, parameters.eye, max_count, needs_contours=needs_contours)
 
 
 def _build_outcome(located: LocatedIrises, file_name: str, png: bytes) -> Outcome[Any]:

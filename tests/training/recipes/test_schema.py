@@ -32,7 +32,7 @@ def test_recipes_train_every_network_from_random_weights(names):
 
 def test_research_recipe_names_the_data_of_its_weights():
     manifest = read_manifest(get_bundled_models_directory("research"))
-    assert list_source_names("research") <= set(manifest.models["orientation"].trained_on)
+    assert list_source_names("research") <= set(manifest.models["segmenter"].trained_on)
 
 
 @pytest.mark.parametrize("weights", WEIGHT_SETS)
