@@ -11,7 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from limbal.recognition.correlation import (
     MAX_SMALL_ROTATION_DEGREES,
-    MIN_OVERLAP_FRACTION,
     ROTATION_COUNT,
     ROTATION_DEGREES,
     Spectra,
@@ -82,7 +81,9 @@ def align_templates(reference: Template, probe: Template) -> Alignment:
         "rcsa,rcsak->rsk",
         synthesize_rows(reference.spectra, angle_count).reshape(sector_shape),
         shifted_rows.reshape(*sector_shape, len(_SHIFT_PRIOR)),
-    ) / np.sqrt(max(bit_counts.sum(), MIN_OVERLAP_FRACTION * np.prod(reference.shape)))
+    )
+    # Scaled so that the terms without a shift sum to the rigid score.
+    products *= (scores[rotation] + ROTATION_PENALTIES[rotation]) / products[..., MAX_SECTOR_SHIFT].sum()
     # The likelihood is summed over the shifts, not maximized, which would favour impostors too.
     likelihoods = np.exp(LIKELIHOOD_SLOPE * products.sum(0, np.float64)) * _SHIFT_PRIOR
     totals = likelihoods.sum(1, keepdims=True)
