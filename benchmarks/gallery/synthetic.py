@@ -12,17 +12,22 @@ from limbal.gallery.descriptors import QUANTIZED_LENGTH, SHAPE
 from limbal.gallery.registry import Registry
 from limbal.gallery.storage import build_subject_row
 from limbal.recognition.encoding import IrisEncoder
+from limbal.recognition.overlay import PATCH_SIZE
 from limbal.recognition.sheets import RAY_COUNT, RING_COUNT, Sheet
 from limbal.schemas.options import EYES
 
 SUBJECTS_PER_TRANSACTION = 5000
+TEXTURE_DEVIATION = 8  # grey levels
 
 
 def generate_sheet(seed: int, noise: float = 0.0, shift: int = 0) -> Sheet:
     """The texture `seed`, plus another of `noise` times its amplitude, rotated by `shift` rays."""
     own, other = np.random.default_rng([seed, 1]).standard_normal((2, RING_COUNT, RAY_COUNT), np.float32)
     texture = cv2.GaussianBlur(own + noise * other, (0, 0), 1.2)
-    return Sheet(np.roll(np.clip(128 + 15 * texture / texture.std(), 1, 255).astype(np.uint8), shift, 1))
+    levels = np.clip(128 + TEXTURE_DEVIATION * texture / texture.std(), 1, 255).astype(np.uint8)
+    # Without a clean pupil, the matcher could not tell the texture from an overlay.
+    pupil_noise = np.random.default_rng([seed, shift, round(100 * noise)]).integers(-4, 5, (PATCH_SIZE,) * 2, np.int8)
+    return Sheet(np.roll(levels, shift, 1), pupil_noise)
 
 
 def fill_gallery(location: str | Path, encoder: IrisEncoder, subject_count: int) -> None:

@@ -20,6 +20,8 @@ from limbal.recognition.template import Template
 MIDDLE_RING_FRACTION = 0.45
 # Chance gives every code this symmetry.
 MIN_SYMMETRY = 3.0
+# Real irises stay above -3.7. Painted ones are near -5, and agree only in the pixel steps of their edges.
+BLANK_CONTRAST = -4.4
 REFLECTION_SECTOR_COUNT = 3
 # Row i selects the sectors outside a reflection that starts at sector i.
 _REMAINING_SECTORS = np.subtract.outer(*[np.arange(SECTOR_COUNT)] * 2) % SECTOR_COUNT >= REFLECTION_SECTOR_COUNT
@@ -68,5 +70,7 @@ def _load_pattern_model(content: str) -> Perceptron:
 
 def compute_iris_logit(reference: Template, probe: Template, alignment: Alignment) -> float:
     """Positive if a shared pattern cannot explain the agreement."""
+    if (reference.outer_contrast + probe.outer_contrast) / 2 < BLANK_CONTRAST:
+        return -math.inf
     model = _load_pattern_model(reference.calibration.pattern_model)
     return model.compute_outputs(compute_pair_features(reference, probe, alignment))[0]

@@ -54,8 +54,7 @@ def match_templates(
     elif score >= min_score:
         # A threshold that allows more false matches by chance allows that many times more by a pattern.
         min_logit = -math.log(10) * max(threshold - MATCH_THRESHOLD, 0) / DISTANCE_PER_DECADE
-        # Blank irises can agree only in the steps of their edges.
-        if (reference.is_blank and probe.is_blank) or compute_iris_logit(reference, probe, alignment) < min_logit:
+        if compute_iris_logit(reference, probe, alignment) < min_logit:
             reason = "shared_pattern"
     elif reference.has_pattern and probe.has_pattern:
         reason = "shared_pattern"

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 
 # Above these, a pattern lies over the iris. Clean irises stay below 0.08 and 6.
 MAX_PERIODIC_FRACTION, MAX_SYMMETRY = 0.1, 6.5
-# Of `outer_contrast`. Real irises stay above -3.7, and painted ones below -4.9.
-BLANK_CONTRAST = -4.6
 _HEADER = struct.Struct("<3H5d")
 
 
@@ -56,10 +54,6 @@ class Template:
     @property
     def has_pattern(self) -> bool:
         return self.periodic_fraction > MAX_PERIODIC_FRACTION or self.symmetry > MAX_SYMMETRY
-
-    @property
-    def is_blank(self) -> bool:
-        return self.outer_contrast < BLANK_CONTRAST
 
     @property
     def code(self) -> np.ndarray:
