@@ -30,7 +30,7 @@ MAX_GENUINE_EYE_COUNT, MAX_IMAGES_PER_EYE, COPY_COUNT = 500, 8, 40
 # Above this many threshold scores, few genuine pairs are in doubt and only some are kept.
 EASY_SCORE_RATIO, EASY_PAIR_FRACTION = 2.2, 0.25
 # Of the pairs of different eyes that share one of the random patterns: the fraction that the fitted model lets match.
-# A quarter of them would match by their distance alone.
+# Over a fifth of them would match by their distance alone.
 PATTERN_FALSE_MATCH_RATE = 1e-3
 MIN_ALLOWED_COUNT = 5
 SETTINGS = PerceptronSettings(hidden_width=32, steps=5000, weight_decay=0.05, input_noise=0.05)
