@@ -62,7 +62,7 @@ def measure_cell(operation: Operation, file: bytes, process_id: int) -> str:
 
 
 def measure_requests(
-    build_operation: Callable[[Service], Operation], files: Iterable[bytes], **settings: object
+    build_operation: Callable[[Service], Operation], files: Iterable[bytes], **settings: Any
 ) -> list[str]:
     """Each row starts its own service, because a worker retains memory that earlier requests freed."""
     with Service(max_request_bytes=2**26, keep_alive_seconds=3600, **settings) as service:

@@ -76,7 +76,7 @@ def load_irises(source: Source, models_directory: Path, work_directory: Path) ->
     key = read_model(models_directory, "segmenter") + repr(images if source.directory else source).encode()
     path = work_directory / f"irises-{hashlib.sha256(key).hexdigest()[:12]}.pickle"
     if not path.exists():
-        pipeline, crops, eyes = Pipeline(models_directory), [], []
+        pipeline, crops, eyes = Pipeline(models_directory), list[IrisCrop](), []
         for eye, image in images:
             if located := locate_iris(pipeline, image):
                 crop = crop_iris(located.source, located.irises[0])

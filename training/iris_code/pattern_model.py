@@ -118,5 +118,5 @@ def _build_pairs(pairs: Iterable[tuple[Template, Template]], is_genuine: bool, w
 def _degrade_crop(rng: Rng, crop: IrisCrop) -> IrisCrop:
     """A copy of a capture, as a record or another file holds it. Its pupil has the same noise and reflections."""
     levels = cv2.GaussianBlur(crop.levels.astype(np.float32), (0, 0), sample_log_uniform(rng, 0.3, 1.5))
-    levels += rng.normal(0, sample_log_uniform(rng, 0.3, 6), levels.shape)
-    return replace(crop, levels=np.rint(levels).clip(0, 255).astype(np.uint8))
+    noise = rng.normal(0, sample_log_uniform(rng, 0.3, 6), levels.shape)
+    return replace(crop, levels=np.rint(levels + noise).clip(0, 255).astype(np.uint8))

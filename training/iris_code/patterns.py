@@ -71,10 +71,11 @@ class SharedPattern:
         limbus, levels = crop.limbus.circle, crop.levels.astype(np.float32)
         centre = np.array([limbus.x, limbus.y]) + rng.normal(0, self.jitter * limbus.r, 2)
         matrix = cv2.getRotationMatrix2D(centre.tolist(), math.degrees(self.angle), TEXTURE_RADIUS / limbus.r)
-        matrix[:, 2] += TEXTURE_SIZE / 2 - centre
+        matrix[:, 2] = matrix[:, 2] + TEXTURE_SIZE / 2 - centre
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         texture = cv2.warpAffine(self.texture, matrix, levels.shape[::-1], None, flags, cv2.BORDER_REFLECT)
-        level, weight = cv2.mean(levels, crop.mask)[0], np.ones_like(levels)
+        level = cv2.mean(levels, crop.mask)[0]
+        weight: np.ndarray = np.ones_like(levels)
         if self.clear_radius:
             grid = np.indices(levels.shape, np.float32)[::-1]
             # Over a pupil that is wider than the lens's clear zone, nothing would be left of the iris.
@@ -86,7 +87,7 @@ class SharedPattern:
             )
         if self.window:
             x, y, half_width, half_height = (limbus.r * value for value in self.window)
-            rows, columns = np.indices(levels.shape, sparse=True)
+            rows, columns = np.ogrid[: levels.shape[0], : levels.shape[1]]
             weight *= (abs(columns - centre[0] - x) < half_width) & (abs(rows - centre[1] - y) < half_height)
         levels += weight * (self.opacity * (level - levels) + level * texture)
         return replace(crop, levels=np.rint(levels).clip(0, 255).astype(np.uint8))

@@ -67,6 +67,8 @@ def _build_instance(image: SourceImage, detection: IrisDetection, needs_contours
 def _open_lash_gaps(prediction: CropPrediction) -> np.ndarray:
     """The network joins dense lashes. A pixel of the iris's level beside a far darker one is a gap between two."""
     crop, logits = prediction.crop, prediction.lash_logits
+    if logits.max() <= 0:
+        return logits
     is_clear = (prediction.visible_logits > 0) & (prediction.pupil_logits < 0) & (logits[::2, ::2] < 0)
     if not (clear_levels := np.sort(crop[::2, ::2][is_clear], kind="stable").tobytes()):
         return logits

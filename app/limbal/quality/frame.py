@@ -18,9 +18,9 @@ QUARTER_KERNEL = (
 KERNEL_SIZE = 9
 HALF_POWER = 1_800_000
 BAND_PIXELS = 2**19
-# A frame of this many rows of responses is estimated from strips, if three standard errors about the estimate span
-# less than MAX_STRIP_ERROR of sharpness. A small frame cannot be sampled: a few reflections hold most of its power.
-MIN_SAMPLED_ROW_COUNT, STRIP_COUNT, STRIP_ROWS, MAX_STRIP_ERROR = 260, 12, 3, 1.0
+# A large frame's estimate uses the first rows of each band, if three standard errors about it span less than this
+# much sharpness. A small frame cannot be sampled: a few reflections hold most of its power.
+MIN_STRIP_COUNT, STRIP_ROWS, MAX_STRIP_ERROR = 8, 4, 1.0
 
 _LEFT_HALF = np.pad(QUARTER_KERNEL, ((0, 4), (0, 0)), "reflect")
 _POSITIONS_BY_WEIGHT = {
@@ -41,14 +41,14 @@ def compute_entropy(grey: np.ndarray) -> float:
 def compute_sharpness(grey: np.ndarray, *, is_exact: bool = True) -> float | None:
     """0 to 100, from the kernel's power at every fourth row and column. None if the kernel does not fit.
 
-    Unless `is_exact`, the power of a large frame may be estimated from strips.
+    Unless `is_exact`, the power of a frame of over MIN_STRIP_COUNT bands may be estimated from strips.
     """
     if min(grey.shape) < KERNEL_SIZE:
         return None
     row_count, column_count = ((side - 5) // 4 for side in grey.shape)
     band_rows = max(BAND_PIXELS // (16 * column_count), 8)
     grey = grey[: 4 * row_count + 5, : 4 * column_count + 5]
-    if not is_exact and row_count >= MIN_SAMPLED_ROW_COUNT:
+    if not is_exact and row_count > MIN_STRIP_COUNT * band_rows:
         powers = _compute_strip_powers(grey, band_rows)
         power, margin = float(powers.mean()), 3 * float(powers.std()) / math.sqrt(len(powers))
         if _map_power_to_sharpness(power + margin) - _map_power_to_sharpness(max(power - margin, 0)) < MAX_STRIP_ERROR:
@@ -58,10 +58,10 @@ def compute_sharpness(grey: np.ndarray, *, is_exact: bool = True) -> float | Non
 
 
 def _compute_strip_powers(grey: np.ndarray, band_rows: int) -> np.ndarray:
-    """The mean power of each of STRIP_COUNT evenly spaced strips."""
+    """The mean power of the first STRIP_ROWS responses of each band but the last."""
     # The strips are filtered as one image, in which two rows of responses straddle each seam.
     period = STRIP_ROWS + 2
-    tops = [4 * ((2 * index + 1) * len(grey) // (8 * STRIP_COUNT) - period // 2) for index in range(STRIP_COUNT)]
+    tops = range(0, len(grey) - 5, 4 * band_rows)[:-1]
     stacked = np.concatenate([grey[top : top + 4 * period] for top in tops])[:-3]
     responses = np.concatenate(list(_iterate_response_bands(stacked, band_rows)))
     strips = (responses[top : top + STRIP_ROWS] for top in range(0, len(responses), period))

@@ -31,7 +31,7 @@ def compute_pair_features(reference: Template, probe: Template, alignment: Align
     terms, bit_counts = alignment.cell_scores, alignment.cell_bit_counts
     bit_count = max(int(bit_counts.sum()), MIN_OVERLAP_FRACTION * math.prod(reference.shape))
 
-    def compute_part_scores(part_terms: np.ndarray, part_bit_counts: np.ndarray) -> np.ndarray:
+    def compute_part_scores(part_terms: np.ndarray, part_bit_counts: np.ndarray | float) -> np.ndarray:
         """Each part's own score, compressed where it is far beyond chance."""
         return 4 * np.arcsinh(part_terms * np.sqrt(bit_count / (part_bit_counts + 1)) / 4)
 

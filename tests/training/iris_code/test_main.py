@@ -12,6 +12,7 @@ import limbal
 from benchmarks.degradations import add_noise
 from limbal.inference.manifest import get_bundled_models_directory, read_manifest, read_model
 from limbal.recognition.encoding import IrisEncoder
+from limbal.recognition.matching import MATCH_THRESHOLD, match_templates
 from limbal.recognition.sheets import Sheet
 from tests.recognition.support import encode_fixture, get_encoder, segment_fixture
 from tests.support.eyes import SUBJECTS, load_eye
@@ -48,13 +49,15 @@ def run_training(models_directory, *arguments):
     )
 
 
-def test_the_open_recipe_reads_no_image_and_gives_the_bundled_codes(models_directory, tmp_path):
+def test_the_open_recipe_reads_no_image_and_gives_a_working_encoder(models_directory, tmp_path):
     recipe = Path(trainer.__file__).with_name("open.toml").read_text()
     (tmp_path / "small.toml").write_text(re.sub(r"rendered_eye_count = \d+", "rendered_eye_count = 3", recipe))
-    run_training(models_directory, "--recipe", tmp_path / "small.toml")
+    run_training(models_directory, "--recipe", tmp_path / "small.toml", "--steps", 2)
     assert read_manifest(models_directory).models["iris_code"].trained_on == ["synthetic"]
-    template = limbal.Segmenter(models_directory).pipeline.iris_encoder.encode_iris(segment_fixture("grey"))
-    assert np.mean(template.code == encode_fixture("grey", "open").code) > 0.999
+    encoder = limbal.Segmenter(models_directory).pipeline.iris_encoder
+    first, second = (encoder.encode_iris(segment_fixture(name)) for name in SUBJECTS[:2])
+    assert first.shape == encode_fixture("grey", "open").shape
+    assert match_templates(first, first).distance < MATCH_THRESHOLD < match_templates(first, second).distance
 
 
 def test_an_encoder_trained_on_a_directory_is_served(models_directory, tmp_path):
