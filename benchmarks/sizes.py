@@ -4,6 +4,7 @@ import argparse
 import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -46,6 +47,11 @@ COMMANDS = {
     "limbal gallery identify": ["gallery", "identify", "--left", "eye.jpg"],
 }
 LIBRARY_CALLS = ("Segmenter.segment", "Segmenter.compare", "Segmenter.enroll", "Gallery.identify", "limbal.track")
+# A child's peak memory starts at its parent's, so a small process runs each command.
+PEAK_MEMORY_SCRIPT = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 FRAME_COUNT = 16
 SUBJECTS = ("grey", "subject_1", "subject_3", "subject_9")
 type Operation = Callable[[bytes], object]
@@ -95,15 +101,10 @@ def write_inputs(directory: Path, size: str) -> None:
 
 def measure_command(arguments: list[str], directory: Path) -> str:
     """The memory is that of its largest process."""
+    command = [sys.executable, "-c", PEAK_MEMORY_SCRIPT, *LIMBAL_COMMAND, *arguments]
     start_time, environment = time.perf_counter(), os.environ | {"LIMBAL_GALLERY": "gallery.db"}
-    command = [*LIMBAL_COMMAND, *arguments]
-    with subprocess.Popen(
-        command, cwd=directory, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"{command} failed: {process.communicate()[1]!r}")
-    return f"{1000 * (time.perf_counter() - start_time):.0f} ms, {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+    kibibytes = int(subprocess.check_output(command, cwd=directory, env=environment))
+    return f"{1000 * (time.perf_counter() - start_time):.0f} ms, {kibibytes * 1024 / 1e6:.0f} MB"
 
 
 def build_call(name: str, interface: Any) -> Operation:
