@@ -45,6 +45,16 @@ def _generate_rows(rng: Rng) -> np.ndarray:
     return np.repeat(_generate_noise(rng)[:, :1], TEXTURE_SIZE, 1)
 
 
+_OVERLAY_GENERATORS = (
+    _generate_noise,
+    _generate_noise,
+    _generate_tiles,
+    _generate_waves,
+    _generate_waves,
+    _generate_rows,
+)
+
+
 @dataclass(frozen=True)
 class SharedPattern:
     """One pattern, which can be drawn over any iris.
@@ -96,10 +106,8 @@ class SharedPattern:
 def _sample_texture(
     rng: Rng, generate: Callable[[Rng], np.ndarray], min_contrast: float, max_contrast: float
 ) -> np.ndarray:
-    texture = generate(rng)
-    return (texture - texture.mean()) * np.float32(
-        sample_log_uniform(rng, min_contrast, max_contrast) / (texture.std() + 1e-6)
-    )
+    texture, contrast = generate(rng), sample_log_uniform(rng, min_contrast, max_contrast)
+    return (texture - texture.mean()) * np.float32(contrast / (texture.std() + 1e-6))
 
 
 def sample_pattern(rng: Rng) -> SharedPattern:
@@ -115,9 +123,7 @@ def sample_pattern(rng: Rng) -> SharedPattern:
         return SharedPattern(texture, angle, rng.uniform(0, 0.02), window=window)
     if sample_bernoulli(rng, 0.06):
         return SharedPattern(np.zeros((TEXTURE_SIZE,) * 2, np.float32), 0, 0, opacity=1, is_paint=True)
-    generate = (_generate_noise, _generate_noise, _generate_tiles, _generate_waves, _generate_waves, _generate_rows)[
-        rng.integers(6)
-    ]
+    generate = _OVERLAY_GENERATORS[rng.integers(len(_OVERLAY_GENERATORS))]
     # A periodic pattern agrees with itself at any offset, and any other only where it stays in position.
     jitter = rng.uniform(0, 0.015) if generate is _generate_noise or sample_bernoulli(rng, 0.5) else 0.2
     opacity = rng.uniform(0.5, 1) * sample_bernoulli(rng, 0.1)

@@ -39,6 +39,8 @@ def compute_pair_features(reference: Template, probe: Template, alignment: Align
     inner, middle, outer = compute_part_scores(
         *(np.add.reduceat(cells.sum(1), starts) for cells in (terms, bit_counts))
     )
+    side_scores = compute_part_scores(*(_REMAINING_SECTORS @ cells.sum(0) for cells in (terms, bit_counts)))
+    identical_score = math.sqrt(bit_count / math.sqrt(reference.correlation_area * probe.correlation_area))
     overlay = measure_shared_overlay(reference.pupil_patch, probe.pupil_patch)
     features = {
         "score": compute_part_scores(terms.sum(), bit_count),
@@ -46,11 +48,8 @@ def compute_pair_features(reference: Template, probe: Template, alignment: Align
         "inner_score": inner,
         "middle_score": middle,
         "outer_score": outer,
-        "least_side_score": compute_part_scores(
-            *(_REMAINING_SECTORS @ cells.sum(0) for cells in (terms, bit_counts))
-        ).min(),
-        "correlation": terms.sum()
-        / math.sqrt(bit_count / math.sqrt(reference.correlation_area * probe.correlation_area)),
+        "least_side_score": side_scores.min(),
+        "correlation": terms.sum() / identical_score,
         "pupil_correlation": overlay.correlation,
         "pupil_covariance": math.sqrt(max(overlay.covariance, 0)),
         "pupil_sample_count": math.sqrt(overlay.sample_count),
