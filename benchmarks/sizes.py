@@ -87,8 +87,10 @@ def build_client_call(name: str, service: Service) -> Operation:
 
 def measure_library_calls(name: str, files: list[bytes], gallery: Path) -> list[str]:
     """Run it in a new process."""
-    interfaces = {"track": limbal, "identify": limbal.Gallery(gallery)}
-    operation = build_call(name, interfaces.get(name) or limbal.Segmenter())
+    if name == "identify":
+        operation = build_call(name, limbal.Gallery(gallery))
+    else:
+        operation = build_call(name, limbal if name == "track" else limbal.Segmenter())
     return [measure_cell(operation, file, os.getpid()) for file in files]
 
 

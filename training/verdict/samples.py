@@ -8,13 +8,13 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from limbal.formats.files import write_atomically
-from limbal.imaging.decimation import decimate_iris
 from limbal.pipeline import Pipeline
 from limbal.quality.measures import compute_measures
 from limbal.recognition.encoding import IrisEncoder
 from limbal.recognition.matching import CHANCE_DISTANCE, MATCH_THRESHOLD, match_templates
-from limbal.recognition.sheets import Sheet, unwrap_crop
+from limbal.recognition.sheets import Sheet
 from limbal.schemas.options import METHOD_MODELS
+from training.iris_code.extraction import crop_iris
 from training.verdict.captures import UNCHANGED, Variant, iterate_groups
 from training.verdict.recipe import Source
 
@@ -51,8 +51,7 @@ def build_sample(variant: Variant) -> Sample:
     if result is None:
         return Sample(origin, condition, faults, {}, None)
     source, iris = result.source, result.irises[0]
-    window, crop, mask = decimate_iris(source, iris)
-    sheet = unwrap_crop(crop, mask, *map(window.map_ellipse_from_image, (iris.pupil_ellipse, iris.limbus_ellipse)))
+    sheet = crop_iris(source, iris).unwrap_iris()
     return Sample(origin, condition, faults, compute_measures(source, iris).features, sheet)
 
 

@@ -125,7 +125,9 @@ class EyeFollower:
             return False
         window = Window.from_centre(limbus.x, limbus.y, CLOSE_UP_SIDE * limbus.r, DETECTOR_SIZE)
         try:
-            self.pipeline.locate_irises(Capture(source.sample_grey(window)), self._image_parameters)
+            self.pipeline.locate_irises(
+                Capture(source.sample_grey(window)), self._image_parameters, needs_contours=False
+            )
         except NoIris as error:
             return error.reason == "eye_closed"
         return False
