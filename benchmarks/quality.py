@@ -22,7 +22,7 @@ from limbal.quality.assessment import assess_quality
 from limbal.schemas.options import METHODS, Method
 from limbal.schemas.parameters import ImageParameters
 from training.verdict.degradations import blur_by_motion, compress_jpeg
-from training.verdict.report import format_rate
+from training.verdict.rates import format_rate
 
 DATASETS = ("casia-thousand", "casia-lamp", "iitd", "mmu1")
 TIMED_RUN_COUNT = 20

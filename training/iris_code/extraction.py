@@ -13,31 +13,15 @@ import numpy as np
 from limbal.errors import ConfigurationError
 from limbal.evaluation.datasets import read_dataset
 from limbal.formats.files import write_atomically
-from limbal.geometry import Ellipse
-from limbal.imaging.decimation import decimate_iris
-from limbal.imaging.source import SourceImage
 from limbal.inference.manifest import read_model
 from limbal.pipeline import Pipeline
-from limbal.recognition.sheets import Sheet, unwrap_crop
-from limbal.results import IrisInstance
+from limbal.recognition.sheets import Sheet
 from training.iris_code.recipe import Source
+from training.iris_crop import IrisCrop, crop_iris
 from training.synthetic.fields import sample_log_uniform
 from training.verdict.captures import locate_iris, render_groups
 
 RENDERED_TEXTURE_GAINS, RENDERED_NOISE = (0.12, 1.0), 0.8  # the noise is in grey levels
-
-
-@dataclass(frozen=True)
-class IrisCrop:
-    """The arguments of `unwrap_crop`."""
-
-    levels: np.ndarray
-    mask: np.ndarray
-    pupil: Ellipse
-    limbus: Ellipse
-
-    def unwrap_iris(self) -> Sheet:
-        return unwrap_crop(self.levels, self.mask, self.pupil, self.limbus)
 
 
 @dataclass(frozen=True)
@@ -53,11 +37,6 @@ class IrisSet:
         """The indices of the irises of each eye that has at least two."""
         groups = (np.flatnonzero(self.eyes == eye) for eye in np.unique(self.eyes))
         return [indices for indices in groups if len(indices) > 1]
-
-
-def crop_iris(source: SourceImage, iris: IrisInstance) -> IrisCrop:
-    window, levels, mask = decimate_iris(source, iris)
-    return IrisCrop(levels, mask, *map(window.map_ellipse_from_image, (iris.pupil_ellipse, iris.limbus_ellipse)))
 
 
 def fade_texture(crop: IrisCrop, eye_seed: int, capture_seed: int) -> IrisCrop:

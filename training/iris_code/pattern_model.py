@@ -16,8 +16,9 @@ from limbal.recognition.alignment import MIN_ALIGNED_SCORE, align_templates, com
 from limbal.recognition.encoding import IrisEncoder
 from limbal.recognition.evidence import compute_pair_features
 from limbal.recognition.template import Template
-from training.iris_code.extraction import IrisCrop, IrisSet
+from training.iris_code.extraction import IrisSet
 from training.iris_code.patterns import sample_pattern
+from training.iris_crop import IrisCrop
 from training.perceptron import PerceptronSettings, PerceptronTrainer
 from training.synthetic.fields import Rng, sample_log_uniform
 

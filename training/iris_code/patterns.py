@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from limbal.imaging.fitting import compute_elliptical_radius
-from training.iris_code.extraction import IrisCrop
+from training.iris_crop import IrisCrop
 from training.synthetic.fields import Rng, sample_bernoulli, sample_log_uniform
 
 # A texture spans TEXTURE_SIZE / TEXTURE_RADIUS iris radii.

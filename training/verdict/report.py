@@ -1,12 +1,12 @@
 """How often a verdict agrees with the matcher."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import fmean
 from typing import NamedTuple
 
 from limbal.quality.model import Prediction, VerdictModel
 from limbal.schemas.measures import MIN_MATCH_PROBABILITY
 from training.verdict.degradations import STEPS
+from training.verdict.rates import format_rate
 from training.verdict.samples import LabelledSample
 
 
@@ -31,10 +31,6 @@ def judge_samples(samples: Iterable[LabelledSample], models: Mapping[str, Verdic
         )
         for s in samples
     ]
-
-
-def format_rate(outcomes: Sequence[bool]) -> str:
-    return f"{fmean(outcomes):.1%} of {len(outcomes)}" if outcomes else "none"
 
 
 def print_report(samples: Sequence[JudgedSample]) -> None:

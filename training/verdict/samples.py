@@ -14,7 +14,7 @@ from limbal.recognition.encoding import IrisEncoder
 from limbal.recognition.matching import CHANCE_DISTANCE, MATCH_THRESHOLD, match_templates
 from limbal.recognition.sheets import Sheet
 from limbal.schemas.options import METHOD_MODELS
-from training.iris_code.extraction import crop_iris
+from training.iris_crop import crop_iris
 from training.verdict.captures import UNCHANGED, Variant, iterate_groups
 from training.verdict.recipe import Source
 

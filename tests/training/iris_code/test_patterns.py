@@ -9,9 +9,9 @@ from limbal.recognition.matching import MATCH_THRESHOLD, match_templates
 from limbal.schemas.options import WEIGHT_SETS
 from tests.recognition.support import get_encoder, segment_fixture
 from tests.support.eyes import SUBJECTS
-from training.iris_code.extraction import crop_iris
 from training.iris_code.pattern_model import EYES_PER_PATTERN, PATTERN_FALSE_MATCH_RATE, Pair, fit_pattern_model
 from training.iris_code.patterns import sample_pattern
+from training.iris_crop import crop_iris
 
 
 @cache
