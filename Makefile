@@ -3,12 +3,15 @@ PYTHON_VERSION := $(shell cat .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 VERSION_CHECK := -c 'import sys; sys.exit(not sys.version.startswith("$(PYTHON_VERSION)."))' 2>/dev/null
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --only-binary :all:
+# Python compiles a module on its first import, and most of the installed ones are never imported.
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --only-binary :all:
 LOCK := $(BIN)/uv pip compile --quiet --upgrade --python-version $(PYTHON_VERSION) --python-platform linux \
 	--no-header --no-annotate pyproject.toml
 # Forces a rebuild when .venv is absent or belongs to another Python version.
 STALE_VENV := $(shell $(BIN)/python $(VERSION_CHECK) || echo force)
 export ORT_DISABLE_TELEMETRY := 1
+# The tests start hundreds of processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-training check train lock force
 
