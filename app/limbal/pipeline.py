@@ -87,14 +87,17 @@ class Pipeline:
     def load_method(self, method: Method) -> LoadedMethod:
         if method not in self._methods:
             models = [self.load_model(name) for name in METHOD_MODELS[method]]
-            # An entry holds its file's hash, and settings that change a result too.
-            entries = [model.entry for model in (*models, *map(self.load_model, ("orientation", "verdict")))]
-            digest = hashlib.sha256(repr([(e.sha256, e.crop, e.verifier) for e in entries]).encode()).hexdigest()
             self._methods[method] = LoadedMethod(
                 import_module(f"limbal.methods.{method}").build_method(*map(ModelSession, models)),
-                f"{__version__}+{self.weights_name}.{digest[:12]}" if models else __version__,
+                self._compute_model_version(models) if models else __version__,
             )
         return self._methods[method]
+
+    def _compute_model_version(self, models: Sequence[StoredModel]) -> str:
+        # An entry holds its file's hash, and settings that change a result too.
+        entries = [model.entry for model in (*models, *map(self.load_model, ("orientation", "verdict")))]
+        digest = hashlib.sha256(repr([(e.sha256, e.crop, e.verifier) for e in entries]).encode()).hexdigest()
+        return f"{__version__}+{self.weights_name}.{digest[:12]}"
 
     def preload_models(self, methods: Iterable[Method]) -> None:
         """Open all that a segmentation by one of `methods` runs, so that the first is no slower than the others."""

@@ -38,11 +38,15 @@ def test_add_identify_list_and_remove(run_command, gallery_flags, tmp_path):
 
 
 @on_sqlite
-def test_an_import_lists_its_duplicates_and_resumes(run_command, gallery_flags, tmp_path):
+@pytest.mark.parametrize("in_process_file_count", [1, 32], ids=["pool", "in process"])
+def test_an_import_lists_its_duplicates_and_resumes(
+    run_command, gallery_flags, tmp_path, monkeypatch, in_process_file_count
+):
     def write_subject(subject_id, file_names, eyes, capture=0):
         for file_name, content in zip(file_names, capture_eyes(eyes, capture).values(), strict=True):
             write_file(tmp_path / "people" / subject_id / file_name, content)
 
+    monkeypatch.setattr("limbal.commands.runners.MAX_IN_PROCESS_FILE_COUNT", in_process_file_count)
     write_subject("A", ["left/1.jpg", "right/1.jpg"], FIRST_EYES)
     write_subject("B", ["B_L01.jpg", "B_R01.jpg"], FIRST_EYES, 1)
     write_subject("C C", ["left.jpg", "right.jpg"], SECOND_EYES)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from limbal import __version__
@@ -20,7 +22,6 @@ from limbal.settings import Settings, load_settings
 if TYPE_CHECKING:
     from limbal.client import Client
 
-# Up to both limits, the jobs take less time than workers take to start.
 MAX_IN_PROCESS_FILE_COUNT = 32
 MAX_IN_PROCESS_BYTES = 4 * 2**20
 # Finished outcomes that may wait for an earlier, slower one, as a multiple of the concurrency.
@@ -95,7 +96,7 @@ def open_runner(arguments: Namespace, files: Sequence[InputFile], resources: Exi
         from limbal.commands.service_runner import ServiceRunner
 
         return ServiceRunner(resources.enter_context(build_client(arguments.url)), 2 * settings.workers, resources)
-    if len(files) <= 1 or (len(files) <= MAX_IN_PROCESS_FILE_COUNT and _sum_sizes(files) <= MAX_IN_PROCESS_BYTES):
+    if len(files) <= 1 or is_small_workload(file.path for file in files):
         return InProcessRunner(settings)
     return PoolRunner(settings.model_copy(update={"workers": min(settings.workers, len(files))}), resources)
 
@@ -112,8 +113,11 @@ def build_client(url: str) -> Client:
     return Client(url, api_key=os.environ.get("LIMBAL_TOKEN"))
 
 
-def _sum_sizes(files: Sequence[InputFile]) -> int:
-    return sum(os.path.getsize(file.path) for file in files if os.path.isfile(file.path))
+def is_small_workload(paths: Iterable[str | Path]) -> bool:
+    """Whether this process would finish these files before workers have started."""
+    paths = list(islice(paths, MAX_IN_PROCESS_FILE_COUNT + 1))
+    byte_count = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
+    return len(paths) <= MAX_IN_PROCESS_FILE_COUNT and byte_count <= MAX_IN_PROCESS_BYTES
 
 
 def build_finished_future(outcome: Outcome[Any]) -> Future[Outcome[Any]]:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from limbal.geometry import Ellipse
+from limbal.imaging.fitting import compute_median
 from limbal.imaging.sampling import sample_points
 
 # The patch's side in samples, and in limbus radii.
@@ -44,14 +45,17 @@ def extract_pupil_patch(crop: np.ndarray, iris_mask: np.ndarray, pupil: Ellipse,
     """(PATCH_SIZE, PATCH_SIZE) int8: the texture of the pupil in an (H, W) uint8 `crop`, 0 where it is masked."""
     mask = np.zeros_like(crop)
     cv2.ellipse(mask, ((pupil.x, pupil.y), (2 * pupil.major - 2, 2 * pupil.minor - 2), pupil.angle), 1, -1)
-    if not mask.any() or not iris_mask.any():
+    left, top, width, height = cv2.boundingRect(mask)
+    if not width or not cv2.hasNonZero(iris_mask):
         return np.zeros((PATCH_SIZE, PATCH_SIZE), np.int8)
-    mask &= crop < np.median(crop[mask > 0]) + MIN_REFLECTION_STEP
-    deviation = 1.48 * np.median(np.abs(_apply_high_pass(crop, iris_mask)[iris_mask > 0][::3])) + 0.1
-    x, y = np.meshgrid(pupil.x + limbus.major * _OFFSETS, pupil.y + limbus.major * _OFFSETS)
-    patch = sample_points(_apply_high_pass(crop, cv2.erode(mask, MARGIN_KERNEL, borderValue=0)), x, y) / deviation
+    deviation = 1.48 * compute_median(np.abs(_apply_high_pass(crop, iris_mask)[iris_mask > 0][::3])) + 0.1
+    levels, mask = (plane[top : top + height, left : left + width] for plane in (crop, mask))
+    mask &= levels < int(compute_median(levels[mask > 0])) + MIN_REFLECTION_STEP
+    texture = _apply_high_pass(levels, cv2.erode(mask, MARGIN_KERNEL, borderValue=0))
+    x, y = np.meshgrid(pupil.x - left + limbus.major * _OFFSETS, pupil.y - top + limbus.major * _OFFSETS)
+    patch = sample_points(texture, x, y) / deviation
     # An overlay is spread over the pupil. What remains of a reflection or an eyelid is local, and is clipped.
-    limit = min(2 * np.median(np.abs(patch[patch != 0])), MAX_DEVIATIONS) if patch.any() else 0
+    limit = min(2 * compute_median(np.abs(patch[patch != 0])), MAX_DEVIATIONS) if patch.any() else 0
     return np.rint(PATCH_UNIT * patch.clip(-limit, limit)).astype(np.int8)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from limbal.detection.refinement import CropPrediction, IrisDetection
 from limbal.geometry import Ellipse
-from limbal.imaging.fitting import build_ellipse
+from limbal.imaging.fitting import build_ellipse, compute_median
 from limbal.imaging.polar import get_unit_vectors
 from limbal.imaging.sampling import Window, sample_points
 
@@ -69,7 +69,7 @@ def _correct_estimate(grey: np.ndarray, estimate: Ellipse, detection: IrisDetect
     prior[3:] = min(2 - 2 * clear_count / RAY_COUNT, 1) * (
         _compute_eccentricity(detection.limbus_ellipse) - eccentricity
     )
-    residuals = offsets - _compute_median(offsets[edge_weights > 0])
+    residuals = offsets - compute_median(offsets[edge_weights > 0])
     for scale in OUTLIER_SCALES:
         weights = edge_weights / (1 + (residuals / scale) ** 2)
         design = _HARMONICS * weights
@@ -87,7 +87,7 @@ def _correct_estimate(grey: np.ndarray, estimate: Ellipse, detection: IrisDetect
 def _locate_edges(rays: np.ndarray, is_clear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edge's offset from the estimate on each of the (radius, angle) `rays`, in radii, and its weight, 0 to 1."""
     levels = np.array([rays[:3].sum(0) / 3, rays[-4:].sum(0) / 4])
-    pupil_level, iris_level = _compute_median(levels[:, is_clear]).tolist()
+    pupil_level, iris_level = compute_median(levels[:, is_clear]).tolist()
     contrast = iris_level - pupil_level or math.inf
     deviations = (levels - [[pupil_level], [iris_level]]) / (MAX_LEVEL_DEVIATIONS * contrast)
     weights = np.maximum(1 - deviations**2, 0).prod(0) * is_clear * math.isfinite(contrast)
@@ -106,11 +106,6 @@ def _find_clear_points(prediction: CropPrediction, x: np.ndarray, y: np.ndarray)
     occluder_logits = np.maximum(prediction.lash_logits, prediction.reflection_logits)
     is_visible = sample_logits(prediction.visible_logits, prediction.region_window) > 0
     return is_visible & (sample_logits(occluder_logits, prediction.window) < 0)
-
-
-def _compute_median(values: np.ndarray) -> np.ndarray:
-    """The upper median along the last axis, at a tenth of the overhead of `np.median`."""
-    return np.sort(values)[..., values.shape[-1] // 2]
 
 
 def _compute_eccentricity(ellipse: Ellipse) -> np.ndarray:

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 from limbal.commands.gallery.location import open_gallery_runner, open_subjects
 from limbal.commands.inputs import find_input_files, read_required_file, require_input_files
 from limbal.commands.reporting import print_json, report_failure, track_progress
-from limbal.commands.runners import PoolRunner, Runner, build_finished_future, collect_outcomes
+from limbal.commands.runners import PoolRunner, Runner, build_finished_future, collect_outcomes, is_small_workload
 from limbal.errors import InputError, InvalidParameter, LimbalError, SubjectExists
 from limbal.operations.outcome import Outcome
 from limbal.operations.subjects import AddSubject, SelectEnrollment, StoreSubject, mark_duplicate
@@ -42,7 +42,9 @@ def import_subjects(arguments: Namespace) -> int:
         counts = Counter(exists=len(directories) - len(pending))
         runner = gallery_runner = open_gallery_runner(arguments, resources, creates=True)
         settings = load_settings(workers=arguments.workers, methods=[arguments.parameters.method])
-        if not arguments.url and (worker_count := min(settings.workers, len(pending))) > 1:
+        worker_count = min(settings.workers, len(pending))
+        paths = (path for directory in pending for path in directory.rglob("*"))
+        if not arguments.url and worker_count > 1 and not is_small_workload(paths):
             runner = PoolRunner(settings.model_copy(update={"workers": worker_count}), resources)
         submissions = (
             (directory.name, _submit_subject(arguments, runner, directory))
