@@ -58,7 +58,7 @@ def main(command_line: Sequence[str] | None = None) -> None:
         arguments.work.mkdir(parents=True, exist_ok=True)
         iris_sets = [load_irises(source, arguments.models, arguments.work) for source in recipe.sources]
         # Each recipe and each set of images has a checkpoint of its own.
-        digest = hashlib.sha256(recipe.model_dump_json(exclude={"pattern_count"}).encode())
+        digest = hashlib.sha256(recipe.model_dump_json(exclude={"pattern_count", "pattern_false_match_rate"}).encode())
         for irises in iris_sets:
             digest.update(b"".join(sheet.levels.tobytes() for sheet in irises.sheets) + irises.eyes.tobytes())
         network = train_network(recipe, iris_sets, arguments.work / f"{MODEL_NAME}-{digest.hexdigest()[:12]}.pt")

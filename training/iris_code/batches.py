@@ -9,14 +9,15 @@ from training.iris_code.extraction import IrisSet
 
 # Added to each eye's mean loss to give its sampling weight: easy eyes give almost no gradient.
 BASE_SAMPLING_WEIGHT = 0.25
-SHADOW_DEVIATIONS = 0.015, 0.16  # in log levels
+SHADOW_DEVIATIONS, LENS_DEVIATIONS = (0.015, 0.16), (0.08, 0.25)  # in log levels
+LENS_FIRST_RINGS = 6, 14
 _RAYS, _RINGS = np.meshgrid(np.arange(RAY_COUNT, dtype=np.float32), np.arange(RING_COUNT, dtype=np.float32))
 
 
 def sample_batch(
     irises: IrisSet, eye_losses: np.ndarray, eye_count: int, sheets_per_eye: int, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 2, RING_COUNT, RAY_COUNT) float32 inputs, and the (N,) index of each one's eye in `irises.eye_indices`."""
+    """(N, 3, RING_COUNT, RAY_COUNT) float32 inputs, and the (N,) index of each one's eye in `irises.eye_indices`."""
     weights = BASE_SAMPLING_WEIGHT + np.minimum(eye_losses, 2)
     inputs, eyes = [], []
     for eye in generator.choice(len(weights), min(eye_count, len(weights)), replace=False, p=weights / weights.sum()):
@@ -28,7 +29,7 @@ def sample_batch(
 
 
 def build_noise_batch(generator: np.random.Generator) -> np.ndarray:
-    """(8, 2, RING_COUNT, RAY_COUNT) float32 inputs of random texture, about as fine as that of an iris."""
+    """(8, 3, RING_COUNT, RAY_COUNT) float32 inputs of random texture, about as fine as that of an iris."""
     noise = cv2.GaussianBlur(generator.normal(128, 30, (8 * RING_COUNT, RAY_COUNT)), (0, 0), 1.2).astype(np.uint8)
     return np.stack([standardize_sheet(levels) for levels in np.split(noise, 8)])
 
@@ -44,8 +45,16 @@ def _draw_shadows(generator: np.random.Generator) -> np.ndarray:
     return np.exp(-strength * profile.take((200 + 100 * positions).astype(np.intp), mode="wrap") * (1 - 0.4 * y))
 
 
+def _draw_lens(generator: np.random.Generator) -> np.ndarray:
+    """(RING_COUNT, RAY_COUNT) factors: the print of a contact lens, which leaves the inner rings clear."""
+    noise = generator.standard_normal((RING_COUNT, RAY_COUNT), np.float32)
+    noise = cv2.GaussianBlur(noise, (0, 0), generator.uniform(0.7, 1.8))
+    coverage = ((_RINGS - generator.uniform(*LENS_FIRST_RINGS)) / 2).clip(0, 1)
+    return np.exp(generator.uniform(*LENS_DEVIATIONS) * coverage * noise / noise.std())
+
+
 def augment_sheet(levels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Imitate another dilation, errors of the boundaries, defocus, eyelash shadows, low contrast and noise."""
+    """Imitate another dilation, errors of the boundaries, defocus, eyelash shadows, a lens, low contrast and noise."""
     is_valid = levels > 0
     planes: np.ndarray = np.dstack([levels, is_valid]).astype(np.float32)
     if generator.random() < 0.5:
@@ -62,6 +71,8 @@ def augment_sheet(levels: np.ndarray, generator: np.random.Generator) -> np.ndar
     values = planes[..., 0] / (planes[..., 1] + 1e-6)
     if generator.random() < 0.35:
         values *= _draw_shadows(generator)
+    if generator.random() < 0.05:
+        values *= _draw_lens(generator)
     if generator.random() < 0.4:
         noise = cv2.GaussianBlur(generator.standard_normal(levels.shape, np.float32), (0, 0), 0.7)
         values = values * generator.uniform(0.4, 1) + generator.uniform(0, 4) * noise

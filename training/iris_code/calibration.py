@@ -32,9 +32,7 @@ def fit_calibration(network: IrisCodeNetwork, iris_sets: Sequence[IrisSet], reci
     threshold_score = round(fit_threshold_score(network, iris_sets), 2)
     pairs = collect_pairs(_build_encoder(network, threshold_score), iris_sets, recipe.pattern_count, recipe.seed)
     print(f"threshold score {threshold_score}; {len(pairs)} pairs for the pattern model", flush=True)
-    return Calibration(
-        threshold_score, fit_pattern_model(pairs, recipe.pattern_count, threshold_score).model_dump_json()
-    )
+    return Calibration(threshold_score, fit_pattern_model(pairs, recipe, threshold_score).model_dump_json())
 
 
 def _build_encoder(network: IrisCodeNetwork, threshold_score: float) -> IrisEncoder:

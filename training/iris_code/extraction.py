@@ -3,11 +3,10 @@
 import hashlib
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from limbal.errors import ConfigurationError
@@ -16,12 +15,10 @@ from limbal.formats.files import write_atomically
 from limbal.inference.manifest import read_model
 from limbal.pipeline import Pipeline
 from limbal.recognition.sheets import Sheet
+from training.iris_code.imitation import imitate_sensor
 from training.iris_code.recipe import Source
 from training.iris_crop import IrisCrop, crop_iris
-from training.synthetic.fields import sample_log_uniform
 from training.verdict.captures import locate_iris, render_groups
-
-RENDERED_TEXTURE_GAINS, RENDERED_NOISE = (0.12, 1.0), 0.8  # the noise is in grey levels
 
 
 @dataclass(frozen=True)
@@ -39,16 +36,6 @@ class IrisSet:
         return [indices for indices in groups if len(indices) > 1]
 
 
-def fade_texture(crop: IrisCrop, eye_seed: int, capture_seed: int) -> IrisCrop:
-    """Rendered irises have strong texture, but many real ones show little more than the sensor's noise."""
-    gain = sample_log_uniform(np.random.default_rng(eye_seed), *RENDERED_TEXTURE_GAINS)
-    weights, levels = crop.mask / np.float32(255), crop.levels.astype(np.float32)
-    means = cv2.blur(levels * weights, (13, 13)) / (cv2.blur(weights, (13, 13)) + 1e-6)
-    levels += weights * (1 - gain) * (means - levels)
-    levels += np.random.default_rng([eye_seed, capture_seed]).normal(0, RENDERED_NOISE, levels.shape)
-    return replace(crop, levels=np.rint(levels).clip(0, 255).astype(np.uint8))
-
-
 def load_irises(source: Source, models_directory: Path, work_directory: Path) -> IrisSet:
     """Of the images that have an `eye` and show an iris."""
     images = _list_files(source) if source.directory else _render_images(source)
@@ -59,7 +46,7 @@ def load_irises(source: Source, models_directory: Path, work_directory: Path) ->
         for eye, image in images:
             if located := locate_iris(pipeline, image):
                 crop = crop_iris(located.source, located.irises[0])
-                crops.append(crop if source.directory else fade_texture(crop, int(eye), len(crops)))
+                crops.append(crop if source.directory else imitate_sensor(crop, int(eye), len(crops)))
                 eyes.append(eye)
         write_atomically(path, pickle.dumps(IrisSet(crops, [crop.unwrap_iris() for crop in crops], np.array(eyes))))
     irises: IrisSet = pickle.loads(path.read_bytes())

@@ -18,6 +18,7 @@ from limbal.recognition.evidence import compute_pair_features
 from limbal.recognition.template import Template
 from training.iris_code.extraction import IrisSet
 from training.iris_code.patterns import sample_pattern
+from training.iris_code.recipe import Recipe
 from training.iris_crop import IrisCrop
 from training.perceptron import PerceptronSettings, PerceptronTrainer
 from training.synthetic.fields import Rng, sample_log_uniform
@@ -30,11 +31,8 @@ REPEATED_EYE_COUNT = 3
 MAX_GENUINE_EYE_COUNT, MAX_IMAGES_PER_EYE, COPY_COUNT = 500, 8, 40
 # Above this many threshold scores, few genuine pairs are in doubt and only some are kept.
 EASY_SCORE_RATIO, EASY_PAIR_FRACTION = 2.2, 0.25
-# Of the pairs of different eyes that share one of the random patterns: the fraction that the fitted model lets match.
-# Over a fifth of them would match by their distance alone.
-PATTERN_FALSE_MATCH_RATE = 1e-3
 MIN_ALLOWED_COUNT = 5
-SETTINGS = PerceptronSettings(hidden_width=32, steps=5000, weight_decay=0.05, input_noise=0.05)
+SETTINGS = PerceptronSettings(hidden_width=64, steps=5000, weight_decay=0.05, input_noise=0.1)
 
 
 class Pair(NamedTuple):
@@ -46,14 +44,14 @@ class Pair(NamedTuple):
     weight: float = 1.0
 
 
-def fit_pattern_model(pairs: Sequence[Pair], pattern_count: int, threshold_score: float) -> PerceptronWeights:
-    """The output is 0 at PATTERN_FALSE_MATCH_RATE, or at even odds if there are too few pairs for that rate."""
+def fit_pattern_model(pairs: Sequence[Pair], recipe: Recipe, threshold_score: float) -> PerceptronWeights:
+    """The output is 0 at the recipe's `pattern_false_match_rate`, or at even odds if there are too few pairs for it."""
     trainer = PerceptronTrainer([pair.features for pair in pairs], 1, SETTINGS)
     labels = torch.tensor([float(pair.is_genuine) for pair in pairs])
     trainer.minimize_loss(lambda outputs, batch: binary_cross_entropy_with_logits(outputs[:, 0], labels[batch]))
     model = Perceptron(trainer.export_weights())
     impostors = [pair for pair in pairs if not pair.is_genuine and pair.score >= threshold_score]
-    allowed_count = PATTERN_FALSE_MATCH_RATE * pattern_count * math.comb(EYES_PER_PATTERN, 2)
+    allowed_count = recipe.pattern_false_match_rate * recipe.pattern_count * math.comb(EYES_PER_PATTERN, 2)
     if allowed_count < MIN_ALLOWED_COUNT or len(impostors) < allowed_count:
         return trainer.export_weights()
     logits = [model.compute_outputs(pair.features)[0] for pair in impostors]

@@ -34,6 +34,7 @@ class Recipe(BaseModel):
 
     Attributes:
         pattern_count: The random patterns to which the pattern model is fitted.
+        pattern_false_match_rate: Of the pairs of different eyes that share one of them: the fraction that it passes.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -44,6 +45,7 @@ class Recipe(BaseModel):
     eyes_per_batch: int = Field(12, ge=2)
     sheets_per_eye: int = Field(3, ge=2)
     pattern_count: PositiveInt = 300
+    pattern_false_match_rate: float = Field(4e-4, gt=0, lt=1)
     seed: NonNegativeInt = 0
     sources: list[Source]
 

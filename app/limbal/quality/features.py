@@ -87,7 +87,7 @@ def _measure_texture(crop: np.ndarray, mask: np.ndarray, pupil: Ellipse, limbus:
     """Of the encoder's input. An iris's texture is radial, sparse and strongest near the pupil; noise is not."""
     x, y = compute_rubber_sheet_grid(pupil, limbus, RING_COUNT, RAY_COUNT)
     is_valid = cv2.remap(mask & cv2.inRange(crop, (1,), (SATURATED_LEVEL - 1,)), x, y, cv2.INTER_NEAREST)
-    textures, weights = standardize_sheet(sample_points(crop, x, y) & is_valid).reshape(2, 2, -1, RAY_COUNT)
+    textures, weights, _ = standardize_sheet(sample_points(crop, x, y) & is_valid).reshape(3, 2, -1, RAY_COUNT)
     features, spectra = {}, []
     for half, texture, weight in zip(_HALVES, textures, weights, strict=True):
         count, power = cv2.countNonZero(weight), cv2.norm(texture, cv2.NORM_L2SQR) + 1

@@ -34,10 +34,11 @@ _PADDING = 32
 
 
 def standardize_sheet(levels: np.ndarray) -> np.ndarray:
-    """The model's input: a sheet's log `levels` less their local mean and over their local deviation, and its mask.
+    """The model's input: a sheet's log `levels` less their local mean and over their local deviation.
 
     Returns:
-        (2, RING_COUNT, RAY_COUNT) float32. Masked samples are 0 in both planes, so that they add no edges.
+        (3, RING_COUNT, RAY_COUNT) float32: that texture, its mask, and the deviation. Masked texture is 0, so that
+        it adds no edges.
     """
     padded = cv2.copyMakeBorder(levels, 0, 0, _PADDING, _PADDING, cv2.BORDER_WRAP)
     weights = (cv2.erode(padded, _EROSION_KERNEL) > 0).astype(np.float32)
@@ -47,8 +48,9 @@ def standardize_sheet(levels: np.ndarray) -> np.ndarray:
 
     texture = cv2.LUT(padded, _LOG_LEVELS) * weights
     texture -= compute_local_mean(texture, ILLUMINATION_BOX) * weights
-    texture /= np.sqrt(np.abs(compute_local_mean(texture * texture, CONTRAST_BOX)) + CONTRAST_FLOOR**2)
-    return np.stack([texture[:, _PADDING:-_PADDING], weights[:, _PADDING:-_PADDING]])
+    deviations = np.sqrt(np.abs(compute_local_mean(texture * texture, CONTRAST_BOX)) + CONTRAST_FLOOR**2)
+    texture /= deviations
+    return np.stack([plane[:, _PADDING:-_PADDING] for plane in (texture, weights, deviations)])
 
 
 def _measure_contrast(levels: np.ndarray) -> float:
@@ -65,6 +67,7 @@ class IrisEncoder:
     def __init__(self, model: bytes) -> None:
         self.identity = hashlib.sha256(model + bytes([ENCODING_VERSION])).hexdigest()
         self._session = open_session(model)
+        self._plane_count = self._session.get_inputs()[0].shape[1]
         metadata = self._session.get_modelmeta().custom_metadata_map
         if "pattern_model" not in metadata:
             fallback = open_session(read_model(get_bundled_models_directory(FALLBACK_WEIGHTS), "iris_code"))
@@ -75,7 +78,7 @@ class IrisEncoder:
         return self.encode_sheet(extract_sheet(result))
 
     def encode_sheet(self, sheet: Sheet) -> Template:
-        planes = standardize_sheet(sheet.levels)
+        planes = standardize_sheet(sheet.levels)[: self._plane_count]
         code, mirrored_code = self._compute_code(planes), self._compute_code(planes[..., ::-1])
         area = estimate_correlation_area(code)
         spectra = compute_spectra(code, area)

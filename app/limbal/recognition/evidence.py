@@ -36,9 +36,9 @@ def compute_pair_features(reference: Template, probe: Template, alignment: Align
         return 4 * np.arcsinh(part_terms * np.sqrt(bit_count / (part_bit_counts + 1)) / 4)
 
     starts = [round(fraction * len(terms)) for fraction in (0, INNER_RING_FRACTION, MIDDLE_RING_FRACTION)]
-    inner, middle, outer = compute_part_scores(
-        *(np.add.reduceat(cells.sum(1), starts) for cells in (terms, bit_counts))
-    )
+    zone_terms, zone_bit_counts = (np.add.reduceat(cells.sum(1), starts) for cells in (terms, bit_counts))
+    inner, middle, outer = compute_part_scores(zone_terms, zone_bit_counts)
+    inner_overlap, middle_overlap, outer_overlap = np.sqrt(zone_bit_counts / math.prod(reference.shape))
     side_scores = compute_part_scores(*(_REMAINING_SECTORS @ cells.sum(0) for cells in (terms, bit_counts)))
     identical_score = math.sqrt(bit_count / math.sqrt(reference.correlation_area * probe.correlation_area))
     overlay = measure_shared_overlay(reference.pupil_patch, probe.pupil_patch)
@@ -48,6 +48,9 @@ def compute_pair_features(reference: Template, probe: Template, alignment: Align
         "inner_score": inner,
         "middle_score": middle,
         "outer_score": outer,
+        "inner_overlap": inner_overlap,
+        "middle_overlap": middle_overlap,
+        "outer_overlap": outer_overlap,
         "least_side_score": side_scores.min(),
         "correlation": terms.sum() / identical_score,
         "pupil_correlation": overlay.correlation,

@@ -21,8 +21,8 @@ from limbal.schemas.comparison import UndecidedReason
 CHANCE_DISTANCE, MATCH_THRESHOLD = 0.5, 0.4
 # The impostor distances have an exponential tail: the rate falls tenfold over at most this distance.
 DISTANCE_PER_DECADE = 0.01
-# A pair is too near a match to be ruled out at this fraction of the threshold score, or at this inner score.
-UNCERTAIN_SCORE_FRACTION, UNCERTAIN_INNER_SCORE = 0.8, 5.0
+# Of the threshold score: a pair is too near a match to be ruled out at the first, or at the second in its inner rings.
+UNCERTAIN_SCORE_FRACTION, UNCERTAIN_INNER_FRACTION = 0.8, 0.6
 
 
 class Match(NamedTuple):
@@ -63,7 +63,7 @@ def match_templates(
         or reference.has_pattern
         or probe.has_pattern
         or score >= UNCERTAIN_SCORE_FRACTION * min_score
-        or _compute_inner_score(reference, probe) >= UNCERTAIN_INNER_SCORE
+        or _compute_inner_score(reference, probe) >= UNCERTAIN_INNER_FRACTION * reference.calibration.threshold_score
     ):
         reason = "low_quality"
     distance = min(max(CHANCE_DISTANCE - score / score_unit, 0), CHANCE_DISTANCE)

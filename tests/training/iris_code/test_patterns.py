@@ -9,8 +9,9 @@ from limbal.recognition.matching import MATCH_THRESHOLD, match_templates
 from limbal.schemas.options import WEIGHT_SETS
 from tests.recognition.support import get_encoder, segment_fixture
 from tests.support.eyes import SUBJECTS
-from training.iris_code.pattern_model import EYES_PER_PATTERN, PATTERN_FALSE_MATCH_RATE, Pair, fit_pattern_model
+from training.iris_code.pattern_model import EYES_PER_PATTERN, Pair, fit_pattern_model
 from training.iris_code.patterns import sample_pattern
+from training.iris_code.recipe import load_recipe
 from training.iris_crop import crop_iris
 
 
@@ -33,10 +34,10 @@ def test_random_patterns_bring_different_irises_together_and_none_matches(weight
 
 
 def test_the_fitted_model_passes_the_stated_fraction_of_patterned_pairs():
-    rng, pattern_count = np.random.default_rng(0), 100
+    rng, recipe = np.random.default_rng(0), load_recipe("research").model_copy(update={"pattern_count": 200})
     pairs = [Pair(is_genuine, 10, {"inner_score": rng.normal(4 * is_genuine)}) for is_genuine in [True, False] * 2000]
-    model = Perceptron(fit_pattern_model(pairs, pattern_count, 7))
+    model = Perceptron(fit_pattern_model(pairs, recipe, 7))
     passed = [pair.is_genuine for pair in pairs if model.compute_outputs(pair.features)[0] > 0]
-    pair_count = pattern_count * EYES_PER_PATTERN * (EYES_PER_PATTERN - 1) / 2
-    assert passed.count(False) == pytest.approx(PATTERN_FALSE_MATCH_RATE * pair_count, abs=2)
+    pair_count = recipe.pattern_count * EYES_PER_PATTERN * (EYES_PER_PATTERN - 1) / 2
+    assert passed.count(False) == pytest.approx(recipe.pattern_false_match_rate * pair_count, abs=2)
     assert passed.count(True) > 1800
