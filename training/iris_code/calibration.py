@@ -26,13 +26,16 @@ MAX_SHEET_COUNT = 1000  # of each source
 MIN_PAIR_COUNT = 20_000
 # The tail falls faster than exponentially, so a longer one would overstate the threshold.
 TAIL_SIZE = 25
+# The encoder was trained to separate the eyes of the fit, so other eyes have a longer tail.
+UNSEEN_EYE_FACTOR = 1.05
 
 
 def fit_calibration(network: IrisCodeNetwork, iris_sets: Sequence[IrisSet], recipe: Recipe) -> Calibration:
     threshold_score = round(fit_threshold_score(network, iris_sets), 2)
     pairs = collect_pairs(_build_encoder(network, threshold_score), iris_sets, recipe.pattern_count, recipe.seed)
-    print(f"threshold score {threshold_score}; {len(pairs)} pairs for the pattern model", flush=True)
-    return Calibration(threshold_score, fit_pattern_model(pairs, recipe, threshold_score).model_dump_json())
+    print(f"fitted threshold score {threshold_score}; {len(pairs)} pairs for the pattern model", flush=True)
+    pattern_model = fit_pattern_model(pairs, recipe, threshold_score).model_dump_json()
+    return Calibration(round(UNSEEN_EYE_FACTOR * threshold_score, 2), pattern_model)
 
 
 def _build_encoder(network: IrisCodeNetwork, threshold_score: float) -> IrisEncoder:
