@@ -72,6 +72,20 @@ def test_a_corrupt_frame_of_a_directory_is_lost_and_named(tmp_path, run_command)
     ]
 
 
+def test_a_worker_that_is_still_starting_survives_an_interrupt(tmp_path):
+    path = write_file(tmp_path / "eye.mjpeg", encode_image(load_small_eye(), "JPEG") * 48)
+    command = [sys.executable, "-c", EARLY_WORKERS_SCRIPT, "track", path, "--out", tmp_path, "--workers", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+
+        def list_workers():
+            return [child for child in psutil.Process(process.pid).children() if "spawn_main" in str(child.cmdline())]
+
+        wait_until(list_workers)
+        list_workers()[0].send_signal(signal.SIGINT)
+        stderr = process.communicate(timeout=120)[1]
+    assert (process.returncode, stderr, len(read_rows(tmp_path))) == (0, "", 48)
+
+
 def test_an_interrupt_keeps_the_rows_and_ends_the_workers(tmp_path):
     path = write_file(tmp_path / "eye.mjpeg", encode_image(load_small_eye(), "JPEG") * 5000)
     command = [sys.executable, "-c", EARLY_WORKERS_SCRIPT, "track", path, "--out", tmp_path, "--workers", "2"]

@@ -47,8 +47,8 @@ def _draw_shadows(generator: np.random.Generator) -> np.ndarray:
 
 def _draw_lens(generator: np.random.Generator) -> np.ndarray:
     """(RING_COUNT, RAY_COUNT) factors: the print of a contact lens, which leaves the inner rings clear."""
-    noise = generator.standard_normal((RING_COUNT, RAY_COUNT), np.float32)
-    noise = cv2.GaussianBlur(noise, (0, 0), generator.uniform(0.7, 1.8))
+    white_noise = generator.standard_normal((RING_COUNT, RAY_COUNT), np.float32)
+    noise = cv2.GaussianBlur(white_noise, (0, 0), generator.uniform(0.7, 1.8))
     coverage = ((_RINGS - generator.uniform(*LENS_FIRST_RINGS)) / 2).clip(0, 1)
     return np.exp(generator.uniform(*LENS_DEVIATIONS) * coverage * noise / noise.std())
 

@@ -55,7 +55,7 @@ def extract_pupil_patch(crop: np.ndarray, iris_mask: np.ndarray, pupil: Ellipse,
     x, y = np.meshgrid(pupil.x - left + limbus.major * _OFFSETS, pupil.y - top + limbus.major * _OFFSETS)
     patch = sample_points(texture, x, y) / deviation
     # An overlay is spread over the pupil. What remains of a reflection or an eyelid is local, and is clipped.
-    limit = min(2 * compute_median(np.abs(patch[patch != 0])), MAX_DEVIATIONS) if patch.any() else 0
+    limit = min(2 * float(compute_median(np.abs(patch[patch != 0]))), MAX_DEVIATIONS) if patch.any() else 0
     return np.rint(PATCH_UNIT * patch.clip(-limit, limit)).astype(np.int8)
 
 

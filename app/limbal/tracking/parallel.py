@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import batched, islice
 from typing import NamedTuple
 
@@ -64,7 +65,9 @@ def _observe_in_workers(
     try:
         for chunk in chunks:
             assumed_state = FollowingState(eye_count=state.eye_count)
-            pending.append(_PendingChunk(chunk, assumed_state, executor.submit(_observe_chunk, chunk, assumed_state)))
+            with _ignore_interrupts() if len(pending) < worker_count else nullcontext():  # these start the workers
+                future = executor.submit(_observe_chunk, chunk, assumed_state)
+            pending.append(_PendingChunk(chunk, assumed_state, future))
             chunk_bytes = sum(memoryview(frame.capture.payload).nbytes for _, frame in chunk if frame.capture)
             while len(pending) > 2 * worker_count or (len(pending) - 1) * chunk_bytes > MAX_PENDING_BYTES:
                 state = yield from _verify_chunk(follower, pending.popleft(), state)
@@ -74,6 +77,15 @@ def _observe_in_workers(
         raise WorkerCrashed("A worker process ended unexpectedly. With `workers` set to 1, none is started.") from None
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _ignore_interrupts() -> Iterator[None]:
+    """A new process inherits this. Otherwise, SIGINT before `_start_worker` would end it with a traceback."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
 
 
 def _verify_chunk(
