@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from limbal.geometry import Circle
+from limbal.imaging.fitting import compute_median
 from limbal.imaging.sampling import sample_points
 
 # In iris radii: the finest of three Gaussians an octave apart, and the distance kept from the mask's edge.
@@ -78,7 +79,7 @@ def measure_bands(crop: np.ndarray, mask: np.ndarray, pupil: Circle, radius: flo
     pupil_bands = abs(
         np.vstack([sample_points(band, x, y, cv2.INTER_NEAREST) for band in (fine_band, filtered[1] - filtered[2])])
     )
-    pupil_fine, pupil_coarse = np.sort(pupil_bands)[:, x.size // 2].tolist()
+    pupil_fine, pupil_coarse = compute_median(pupil_bands).tolist()
     return Bands(
         noise * math.sqrt(math.pi / 2),
         residual,
